@@ -1,0 +1,1 @@
+"""Label a few images; get masks for all the rest."""

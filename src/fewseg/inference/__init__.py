@@ -1,0 +1,1 @@
+"""Fitting examples and predicting masks."""

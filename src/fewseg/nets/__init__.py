@@ -1,0 +1,1 @@
+"""Neural networks: the frozen encoder and the default model."""

@@ -1,0 +1,1 @@
+"""Measurements, overlays and the report."""
