@@ -9,12 +9,21 @@ import SimpleITK as sitk
 
 from fewseg.errors import InputError
 from fewseg.formats.raster import LPS_TO_RAS, Raster, check_size
+from fewseg.formats.suffixes import META_IMAGE, suffix_of
 from fewseg.types import Array
 
 
 def read(path: Path) -> Raster:
     """Decode a 2-D image or a scan. Components, or a fourth axis, become channels."""
-    reader = _open(path)
+    try:
+        return _decode(_open(path))
+    except RuntimeError as error:
+        if suffix_of(path) in (".mhd", ".nhdr"):
+            raise InputError("It, or the data file that it names, is missing or damaged. Copy both again.") from error
+        raise
+
+
+def _decode(reader: Any) -> Raster:
     size, components = reader.GetSize(), reader.GetNumberOfComponents()
     if len(size) > 4 or (len(size) == 4 and components > 1):
         raise InputError("It has more axes than three of space and one of channels. Save each time point as a file.")
@@ -58,6 +67,7 @@ def write_plane(path: Path, values: Array, *, template: Path) -> None:
 
 def _open(path: Path) -> Any:
     reader = sitk.ImageFileReader()
+    reader.SetImageIO("MetaImageIO" if suffix_of(path) in META_IMAGE else "NrrdImageIO")
     reader.SetFileName(str(path))
     reader.ReadImageInformation()
     return reader

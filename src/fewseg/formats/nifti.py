@@ -24,8 +24,8 @@ _GRID_FIELDS = (
 
 def read(path: Path) -> Raster:
     """Decode a scan in physical units. Axes after the third, such as time, become channels."""
-    image: Any = nibabel.load(path)
-    stored = image.dataobj
+    header = _header(path)
+    stored = ArrayProxy(path, header)
     shape, extra = stored.shape[:3], math.prod(stored.shape[3:])
     if stored.dtype.kind == "c":
         raise InputError("It holds complex numbers. Save their magnitude instead.")
@@ -44,25 +44,26 @@ def read(path: Path) -> Raster:
     channels = values.shape[-1] > 1
     values = values if channels else values[..., 0]
 
-    scale = _MILLIMETRES.get(int(image.header["xyzt_units"]) & _SPACE_UNIT_BITS, 1.0)
+    scale = _MILLIMETRES.get(int(header["xyzt_units"]) & _SPACE_UNIT_BITS, 1.0)
     alpha = colour and values.shape[-1] == 4
     if len(shape) == 2:
-        spacing = tuple(scale * float(zoom) for zoom in image.header.get_zooms()[1::-1])
+        spacing = tuple(scale * float(zoom) for zoom in header.get_zooms()[1::-1])
         return Raster(values, channels=channels, spacing=spacing, alpha=alpha)
-    affine = np.diag([scale, scale, scale, 1]) @ image.affine
+    affine = np.diag([scale, scale, scale, 1]) @ header.get_best_affine()
     return Raster(values.swapaxes(0, 2), channels=channels, affine=affine, alpha=alpha)
 
 
 def write_like(path: Path, values: Array, *, template: Path) -> None:
     """Write `values` on the grid of the NIfTI file `template`, of whose header nothing else is kept."""
-    original: Any = nibabel.load(template)
+    original = _header(template)
     values = values.T if values.ndim == 2 else values
-    header = original.header_class()
+    header = type(original)()
     header.set_data_shape(values.shape)
     header.set_data_dtype(values.dtype)
     for field in _GRID_FIELDS:
-        header[field] = original.header[field]
-    type(original)(values, None, header).to_filename(path)
+        header[field] = original[field]
+    image_class = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
+    image_class(values, None, header).to_filename(path)
 
 
 def write(path: Path, values: Array, *, affine: Array) -> None:
@@ -73,6 +74,14 @@ def write(path: Path, values: Array, *, affine: Array) -> None:
     image.set_qform(affine, code="scanner" if np.allclose(image.get_qform(), affine, atol=1e-3) else "unknown")
     image.header.set_xyzt_units("mm")
     image.to_filename(path)
+
+
+def _header(path: Path) -> Any:
+    """The header alone; `nibabel.load` cannot find a file whose extension is in mixed case."""
+    with ImageOpener(path) as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    header_class = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Header
+    return header_class(start[: header_class.sizeof_hdr])
 
 
 def _physical(slab: Array, stored: ArrayProxy) -> Array:

@@ -12,7 +12,7 @@ from fewseg.errors import InputError
 from fewseg.files import atomic
 from fewseg.formats.raster import Raster, RawMask, decoding
 from fewseg.formats.sources import Source
-from fewseg.formats.suffixes import SUPPORTED, kind_of, suffix_of
+from fewseg.formats.suffixes import META_IMAGE, SUPPORTED, kind_of, suffix_of
 from fewseg.types import Array, Image, Picture, Volume
 
 __all__ = ["RawMask", "mask_suffix", "place_in_world", "read_mask", "read_picture", "write_grid", "write_mask"]
@@ -50,7 +50,7 @@ def mask_suffix(source: Source, picture: Picture) -> str:
     path = source.paths[0]
     kind = kind_of(path)
     if kind == "itk":
-        return ".mha" if suffix_of(path) in (".mha", ".mhd") else ".nrrd"
+        return ".mha" if suffix_of(path) in META_IMAGE else ".nrrd"
     if isinstance(picture, Volume):
         return ".tif" if picture.affine is None else ".nii.gz"
     if kind == "tiff":

@@ -65,11 +65,13 @@ def find_sources(inputs: Sequence[Path], *, exclude: Sequence[Path] = ()) -> lis
     depths: dict[Path, int] = {}
     named: set[Path] = set()
     seen = set(excluded)
-    for given in wanted or inputs:
+    # Outer folders come first, so that names do not depend on the order of the inputs.
+    for given in sorted(wanted or inputs, key=Path.resolve):
         if given.is_dir():
             root = given.resolve()
             seen.add(root)
-            depths |= {path: len(path.parts) - len(root.parts) - 1 for path in _walk(root, seen) if kind_of(path)}
+            for path in filter(kind_of, _walk(root, seen)):
+                depths.setdefault(path, len(path.parts) - len(root.parts) - 1)
         elif given.is_file():
             path = given.parent.resolve() / given.name
             depths.setdefault(path, 0)

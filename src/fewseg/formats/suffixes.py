@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 Kind: TypeAlias = Literal["photo", "tiff", "nifti", "itk", "dicom"]
 
 SUPPORTED = "JPEG, PNG, TIFF, WebP, BMP, HEIC, NIfTI, NRRD, MHA or DICOM"
+META_IMAGE = (".mha", ".mhd")
 
 _SUFFIXES: dict[Kind, str] = {
     "photo": ".jpg .jpeg .jpe .jfif .png .webp .bmp .heic .heif .avif .gif .jp2 .pbm .pgm .ppm",

@@ -56,7 +56,7 @@ def read(path: Path) -> Raster:
         return Raster(
             upright(values, orientation=orientation, row_axis=len(grid) - 2),
             channels=channels > 1,
-            palette=_palette(page),
+            palette=None if tiff.is_imagej else _palette(page),  # ImageJ's only tints intensities.
             lossy=page.compression in _JPEG,
             spacing=spacing,
             alpha=channels in (2, 4) and _has_alpha(page, values),
