@@ -1,5 +1,7 @@
+import shutil
 import struct
 import zlib
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -137,3 +139,11 @@ def test_a_mask_keeps_its_ids(tmp_path, top, mode):
 
 def test_class_colours_are_distinct():
     assert len({class_colour(class_id) for class_id in range(256)}) == 256
+
+
+@pytest.mark.parametrize("name", ["a.HEIC", "a.jpg"])
+def test_heic_is_turned_once(tmp_path, name):
+    """The sample is stored 48 wide, with red at the top left and blue at the bottom right, and orientation 6."""
+    shutil.copy(Path(__file__).with_name("turned.heic"), tmp_path / name)
+    corners = picture_of(tmp_path / name).pixels[4::40, 4::24] > 128
+    assert_array_equal(corners, [[[0, 0, 0], [1, 0, 0]], [[0, 0, 1], [0, 0, 0]]])

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, apply_modality_lut, iter_pixels
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+from pydicom.pixels.utils import pixel_array
 
 from fewseg.errors import InputError
 from fewseg.formats import dicom_jpeg
@@ -69,8 +70,8 @@ def _frames(paths: Sequence[Path], planes: list[Plane]) -> Iterator[Array]:
         try:
             dataset = load(path, pixels=True)
             planes += planes_of(dataset)
-            for index, frame in enumerate(iter_pixels(dataset)):
-                yield _physical(frame, dataset, index)[None]
+            for index in range(frame_count(dataset)):
+                yield _physical(pixel_array(dataset, index=index), dataset, index)[None]
         except (ValueError, RuntimeError, AttributeError, EOFError, OSError) as error:
             what = f"The pixels of its file {path.name}" if len(paths) > 1 else "Its pixels"
             raise InputError(

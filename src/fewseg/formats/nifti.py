@@ -34,7 +34,7 @@ def read(path: Path) -> Raster:
 
     # The file's first axis varies fastest, so its planes are the rows of a C array of the reversed shape.
     planes = (extra * math.prod(shape[2:]), *shape[1::-1])
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         proxy = ArrayProxy(file, (planes, stored.dtype, stored.offset), mmap=False, order="C")
         slabs = (_physical(proxy[start:stop], stored) for start, stop in slab_ranges(planes))
         values = join_slabs(slabs, length=planes[0])
@@ -62,7 +62,7 @@ def write_like(path: Path, values: Array, *, template: Path) -> None:
     header.set_data_dtype(values.dtype)
     for field in _GRID_FIELDS:
         header[field] = original[field]
-    image_class = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
+    image_class: Any = nibabel.Nifti2Image if isinstance(header, nibabel.Nifti2Header) else nibabel.Nifti1Image
     image_class(values, None, header).to_filename(path)
 
 
@@ -78,9 +78,10 @@ def write(path: Path, values: Array, *, affine: Array) -> None:
 
 def _header(path: Path) -> Any:
     """The header alone; `nibabel.load` cannot find a file whose extension is in mixed case."""
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         start = file.read(nibabel.Nifti2Header.sizeof_hdr)
-    header_class = nibabel.Nifti2Header if nibabel.Nifti2Header.may_contain_header(start) else nibabel.Nifti1Header
+    is_second = nibabel.Nifti2Header.may_contain_header(start)
+    header_class: Any = nibabel.Nifti2Header if is_second else nibabel.Nifti1Header
     return header_class(start[: header_class.sizeof_hdr])
 
 

@@ -131,7 +131,7 @@ def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
     """Raise where tifffile would fill in missing pages with zeros, or leave them out."""
     if tiff.is_ome and any(page is None for page in parts[0].pages):
         raise InputError("Some of its planes are missing. Put all files of this OME-TIFF set in one folder.")
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     points_further = any(tiff.filehandle.read(tiff.tiff.offsetsize))
     promised = (tiff.imagej_metadata or {}).get("images", 1)
     if points_further or promised * parts[0].keyframe.size > sum(part.size for part in parts):

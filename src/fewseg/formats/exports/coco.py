@@ -13,6 +13,7 @@ from fewseg.formats.exports.job import Job
 from fewseg.formats.exports.outlines import Outline, outlines_of
 from fewseg.formats.raster import slab_ranges
 from fewseg.formats.sources import Source
+from fewseg.types import Array
 
 _PARTS = ".parts"
 _PART_SUFFIX = ".part"
@@ -67,24 +68,25 @@ def _write_list(file: TextIO, key: str, items: Iterator[dict[str, Any]]) -> None
 
 
 def _annotation(outline: Outline, job: Job) -> dict[str, Any]:
-    height, width = outline.mask.shape
+    mask = outline.mask()
+    height, width = mask.shape
     box = job.prediction.confidence[outline.top : outline.top + height, outline.left : outline.left + width]
-    area = int(np.count_nonzero(outline.mask))
+    area = int(np.count_nonzero(mask))
     return {
         "category_id": outline.class_id,
-        "segmentation": _run_lengths(outline, *job.picture.shape),
+        "segmentation": _run_lengths(mask, outline, *job.picture.shape),
         "area": area,
         "bbox": [outline.left, outline.top, width, height],
         "iscrowd": 0,
-        "score": round(float(box.sum(where=outline.mask, dtype=np.float64)) / area, 4),
+        "score": round(float(box.sum(where=mask, dtype=np.float64)) / area, 4),
     }
 
 
-def _run_lengths(outline: Outline, height: int, width: int) -> dict[str, Any]:
+def _run_lengths(mask: Array, outline: Outline, height: int, width: int) -> dict[str, Any]:
     """The runs down the whole image's columns, found from the object's box alone."""
     changes = []
-    for start, stop in slab_ranges(outline.mask.T.shape):
-        columns, rows = np.nonzero(np.diff(outline.mask[:, start:stop].T, axis=1, prepend=False, append=False))
+    for start, stop in slab_ranges(mask.T.shape):
+        columns, rows = np.nonzero(np.diff(mask[:, start:stop].T, axis=1, prepend=False, append=False))
         changes.append((columns + start + outline.left) * height + rows + outline.top)
     # A run that ends at the foot of one column and starts at the head of the next is one run.
     places, repeats = np.unique(np.concatenate(changes), return_counts=True)

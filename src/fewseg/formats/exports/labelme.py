@@ -26,7 +26,7 @@ def export(job: Job) -> list[Path]:
         }
         for outline in outlines_of(job.prediction.labels, job.classes)
     ]
-    document = {
+    document: dict[str, object] = {
         "version": _FORMAT_VERSION,
         "flags": {},
         "shapes": shapes,

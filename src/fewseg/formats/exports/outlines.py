@@ -17,15 +17,19 @@ class Outline:
         class_id: Their label.
         left: The first column of their bounding box.
         top: Its first row.
-        mask: Booleans of the size of that box.
         rings: Border pixels in order, as (N, 2) x and y within the box: the outer border, then one for each hole.
     """
 
     class_id: int
     left: int
     top: int
-    mask: Array
     rings: list[Array]
+
+    def mask(self) -> Array:
+        """The pixels, as booleans of the size of their bounding box."""
+        filled = np.zeros(self.rings[0].max(axis=0)[::-1] + 1, np.uint8)
+        cv2.fillPoly(filled, self.rings, (1,))
+        return filled.view(bool)
 
     def polygon(self) -> Array:
         """(N, 2) pixel indices x and y, at least 3. Filled with its edge, as YOLO and LabelMe do, it gives `mask`.
@@ -61,7 +65,7 @@ class Outline:
         while following[order[-1]]:
             order.append(following[order[-1]])
         joined = np.array(points)[order]
-        return joined[(joined != np.roll(joined, 1, axis=0)).any(axis=1)]
+        return np.compress((joined != np.roll(joined, 1, axis=0)).any(axis=1), joined, axis=0)
 
 
 def outlines_of(labels: Array, class_ids: Iterable[int]) -> Iterator[Outline]:
@@ -78,8 +82,6 @@ def outlines_of(labels: Array, class_ids: Iterable[int]) -> Iterator[Outline]:
             if parent >= 0:
                 regions[parent].append(contour)
         for borders in reversed(regions.values()):
-            left, top, width, height = cv2.boundingRect(borders[0])
+            left, top, _, _ = cv2.boundingRect(borders[0])
             rings = [border.reshape(-1, 2) - np.array([left, top], np.int32) for border in borders]
-            filled = np.zeros((height, width), np.uint8)
-            cv2.fillPoly(filled, rings, (1,))
-            yield Outline(class_id, left, top, filled.view(bool), rings)
+            yield Outline(class_id, left, top, rings)
