@@ -100,6 +100,19 @@ def test_unnamed_pages_are_slices_unless_channels_are_chosen(path):
     assert_array_equal(tifffile.imread(save_mask(path, values % 3)), values % 3)
 
 
+def test_many_bands_on_an_unnamed_last_axis(path):
+    values = noise(40, 50, 20)
+    tifffile.imwrite(path, values)
+    assert_array_equal(picture_of(path, channels=[19]).pixels, values[..., 19])
+
+
+def test_cut_jpeg_data_is_not_filled_in(path):
+    tifffile.imwrite(path, noise(64, 64, 3), compression="jpeg")
+    path.write_bytes(path.read_bytes()[:-1000])
+    with pytest.raises(InputError, match="cut short"):
+        picture_of(path)
+
+
 def test_two_unnamed_axes_are_refused(path):
     tifffile.imwrite(path, noise(2, 5, 6, 9))
     with pytest.raises(InputError, match="does not say which"):
@@ -139,12 +152,13 @@ def test_time_is_neither_colour_nor_depth(path, axes, shape):
         assert_array_equal(mask.asarray(), values)
 
 
-def test_thumbnails_and_pyramids_are_passed_over(path):
+def test_thumbnails_pyramids_and_no_data_masks_are_passed_over(path):
     values = noise(32, 48, 3)
     with tifffile.TiffWriter(path) as writer:
         writer.write(values, subifds=1, tile=(16, 16))
         writer.write(values[::2, ::2], subfiletype=1, tile=(16, 16))
         writer.write(values[::4, ::4])
+        writer.write(np.ones((32, 48), bool), subfiletype=4, photometric="mask")
     assert_array_equal(picture_of(path).pixels, values)
 
 

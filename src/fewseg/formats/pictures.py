@@ -158,7 +158,8 @@ def _display_values(raster: Raster, channels: Sequence[int] | None) -> Array:
         colour = values[..., :-1] if raster.alpha else values
         np.subtract(raster.white, colour, out=colour)
     if channels and raster.unnamed_pages:
-        return _choose(np.moveaxis(values, 0, -1), channels)
+        # Such a file holds an array of either (C, H, W) or (H, W, C), and channels are the fewer.
+        return _choose(np.moveaxis(values, 0, -1) if len(values) <= values.shape[-1] else values, channels)
     if not raster.channels:
         return values
     if raster.alpha and not channels:

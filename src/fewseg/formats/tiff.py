@@ -1,6 +1,7 @@
 """TIFF, with the axes and scale that OME and ImageJ record, and GeoTIFF's georeference; through tifffile."""
 
 import math
+import operator
 from pathlib import Path
 from typing import Any
 
@@ -100,10 +101,10 @@ def write(path: Path, values: Array, *, template: Path | None, spacing: tuple[fl
 
 
 def _main_series(tiff: tifffile.TiffFile) -> list[Any]:
-    """The picture without its thumbnails: one series, or many if it was written a page at a time."""
+    """The picture without thumbnails and no-data masks: one series, or many if it was written a page at a time."""
     largest = max(series.size for series in tiff.series)
     parts = [series for series in tiff.series if series.size * 4 > largest]
-    parts = [series for series in parts if not series.keyframe.is_reduced] or parts
+    parts = [series for series in parts if not (series.keyframe.is_reduced or series.keyframe.is_mask)] or parts
     if len(parts) > 1 and (tiff.is_ome or len({(series.shape, series.dtype) for series in parts}) > 1):
         raise InputError(f"It holds {len(parts)} separate images. Save each as a file of its own.")
     return parts
@@ -128,14 +129,20 @@ def _layout(parts: list[Any]) -> tuple[str, tuple[int, ...]]:
 
 
 def _check_complete(tiff: tifffile.TiffFile, parts: list[Any]) -> None:
-    """Raise where tifffile would fill in missing pages with zeros, or leave them out."""
+    """Raise where tifffile would fill in what is missing, or leave it out."""
     if tiff.is_ome and any(page is None for page in parts[0].pages):
         raise InputError("Some of its planes are missing. Put all files of this OME-TIFF set in one folder.")
+    last = parts[-1].pages[-1]
+    overruns = max(map(operator.add, last.dataoffsets, last.databytecounts)) > tiff.filehandle.size
     tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     points_further = any(tiff.filehandle.read(tiff.tiff.offsetsize))
     promised = (tiff.imagej_metadata or {}).get("images", 1)
-    if points_further or promised * parts[0].keyframe.size > sum(part.size for part in parts):
-        raise EOFError("pages are missing")
+    if (
+        (overruns and last.compression in _JPEG)
+        or points_further
+        or promised * parts[0].keyframe.size > sum(part.size for part in parts)
+    ):
+        raise EOFError("the end is missing")
 
 
 def _geo_tags(page: Any) -> list[Any]:
