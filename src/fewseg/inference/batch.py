@@ -1,0 +1,201 @@
+"""Taking each input from its file to its outputs, with the disk's work beside the model's."""
+
+import errno
+import glob
+import logging
+import math
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewseg.errors import InputError
+from fewseg.formats.exports import export
+from fewseg.formats.pictures import mask_suffix, read_mask, read_picture, write_mask
+from fewseg.formats.raster import decoding, slab_ranges
+from fewseg.formats.sources import Source
+from fewseg.inference.digests import digest
+from fewseg.inference.folder import MASKS, OVERLAYS, OutFolder, draft_name
+from fewseg.inference.ledger import Entry, Ledger
+from fewseg.outputs.measurements import Result, Status, measure, scale_of, xyz_axes
+from fewseg.outputs.overlays import draw_overlay, encode_jpeg
+from fewseg.outputs.tables import object_rows
+from fewseg.types import Picture, Prediction
+
+LARGE_PIXELS = 30_000_000
+"""Two pictures above this size are never in memory together."""
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of an input, and whether an earlier run had already seen to it."""
+
+    source: Source
+    result: Result
+    reused: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class _Work:
+    """An input on its way. `edited` says that the mask on disk is the user's, and so stays."""
+
+    source: Source
+    stamp: str
+    picture: Picture
+    mask: str
+    edited: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Batch:
+    """What all the inputs of a run share. `stamp` is a hash of all that decides a result, but for the input."""
+
+    predict: Callable[[Picture], Prediction]
+    classes: Mapping[int, str]
+    folder: OutFolder
+    ledger: Ledger
+    stamp: str
+    formats: Sequence[str]
+    channels: Sequence[int] | None
+    pixel_size: float | None
+
+    def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
+        """Yield each source's outcome, in order. Only a full disk or an interrupt stops it early.
+
+        While the model works on one picture, one thread writes the picture before and reads the one after. It takes
+        its jobs in order, so the model is never further ahead of the disk than that.
+        """
+        with ThreadPoolExecutor(1, thread_name_prefix="fewseg-files") as files:
+            reading: Future[_Work | Outcome] | None = None
+            writing: Future[Outcome] | None = None
+            for index, source in enumerate(sources, start=1):
+                work = (reading or files.submit(self._read, source)).result()
+                large = isinstance(work, _Work) and math.prod(work.picture.shape) > LARGE_PIXELS
+                reading = None if large or index == len(sources) else files.submit(self._read, sources[index])
+                previous, writing = writing, files.submit(self._finish, self._predict(work))
+                del work
+                if previous:
+                    yield previous.result()
+            if writing:
+                yield writing.result()
+
+    def _read(self, source: Source) -> _Work | Outcome:
+        try:
+            with decoding(source.name):
+                stamp = digest(self.stamp, source.name, _files(source))
+            entry = self.ledger.get(source)
+            if entry and entry.stamp == stamp and self._stands(entry):
+                return Outcome(source, entry.result, reused=True)
+            picture = read_picture(source, channels=self.channels)
+            mask = f"{MASKS}/{source.stem}{mask_suffix(source, picture)}"
+            return _Work(source, stamp, picture, mask, edited=not self.folder.may_write(mask))
+        except Exception as error:
+            return _failure(source, error)
+
+    def _stands(self, entry: Entry) -> bool:
+        """Whether the entry still describes the folder, and covers what this run asks for."""
+        return (
+            set(self.formats) <= set(entry.formats)
+            and all((self.folder.root / name).is_file() for name in entry.files)
+            and digest(self.folder.root / entry.mask) == entry.mask_digest
+            and entry.result.status == ("done" if self.folder.may_write(entry.mask) else "edited")
+        )
+
+    def _predict(self, work: _Work | Outcome) -> tuple[_Work, Prediction] | Outcome:
+        if isinstance(work, Outcome):
+            return work
+        try:
+            return work, self._users_mask(work) if work.edited else self.predict(work.picture)
+        except Exception as error:
+            return _failure(work.source, error)
+
+    def _users_mask(self, work: _Work) -> Prediction:
+        """The mask on disk, so that the tables and exports describe it."""
+        path = self.folder.root / work.mask
+        labels = read_mask(Source((path,), str(path), work.source.stem)).values
+        if len(work.picture.shape) == 2 and labels.shape[2:] == (1,):
+            labels = labels[..., 0].T  # The mask of a DICOM image is a NIfTI volume of one slice.
+        ids = [0, *self.classes]
+        if labels.shape != work.picture.shape or not all(
+            np.isin(labels[start:stop], ids).all() for start, stop in slab_ranges(labels.shape)
+        ):
+            raise InputError(
+                f"{path} was edited, and no longer holds the ids in classes.json on its input's grid. "
+                "It is kept. Delete it, or pass --overwrite, to get a new mask."
+            )
+        labels = labels.astype(np.min_scalar_type(max(ids)), copy=False)
+        return Prediction(labels, np.broadcast_to(np.float16(1), labels.shape), {})
+
+    def _finish(self, predicted: tuple[_Work, Prediction] | Outcome) -> Outcome:
+        if isinstance(predicted, Outcome):
+            outcome = predicted
+        else:
+            try:
+                outcome = self._write(*predicted)
+            except Exception as error:
+                outcome = _failure(predicted[0].source, error)
+        if outcome.result.status == "failed":
+            self._withdraw(outcome.source, keep=())
+        return outcome
+
+    def _write(self, work: _Work, prediction: Prediction) -> Outcome:
+        source, picture = work.source, work.picture
+        overlay = f"{OVERLAYS}/{source.stem}.jpg"
+        with self.folder.writing(overlay) as draft:
+            draft.write_bytes(encode_jpeg(draw_overlay(picture, prediction.labels, self.classes)))
+        if not work.edited:
+            with self.folder.writing(work.mask) as draft:
+                write_mask(draft, prediction.labels, source, picture)
+        exported, message = self._export(work, prediction)
+        files = [work.mask, overlay, *exported]
+        self._withdraw(source, keep=files)
+
+        scale, axes = scale_of(picture, pixel_size=self.pixel_size), xyz_axes(picture)
+        measured = measure(prediction, self.classes, scale)
+        status: Status = "incomplete" if message else "edited" if work.edited else "done"
+        result = Result(source.name, status, tuple(finding for finding, _ in measured), overlay, message)
+        entry = Entry(work.stamp, work.mask, digest(self.folder.root / work.mask), files, list(self.formats), result)
+        objects = (row for pair in measured for row in object_rows(source.name, *pair, scale=scale, axes=axes))
+        self.ledger.put(source, entry, objects)
+        return Outcome(source, result)
+
+    def _export(self, work: _Work, prediction: Prediction) -> tuple[list[str], str]:
+        """The names of the exported files, and what stood in the way of any others."""
+        drafted = replace(work.source, stem=draft_name(work.source.stem))
+        names, problems = [], []
+        for format in self.formats:
+            try:
+                for draft in export(format, self.folder.root, drafted, work.picture, prediction, self.classes):
+                    names.append(self.folder.publish(draft))
+            except InputError as error:
+                problems.append(str(error))
+        return names, " ".join(problems)
+
+    def _withdraw(self, source: Source, *, keep: Sequence[str]) -> None:
+        """Delete what an earlier run wrote for the input, so that nothing outdated passes for a result."""
+        if entry := self.ledger.get(source):
+            for name in set(entry.files) - set(keep):
+                self.folder.withdraw(name)
+
+
+def _files(source: Source) -> Sequence[Path]:
+    """All that holds the input: a detached header keeps its voxels in a file of the same name beside it."""
+    header = source.paths[0]
+    if header.suffix.lower() not in (".mhd", ".nhdr"):
+        return source.paths
+    return sorted(path for path in header.parent.glob(f"{glob.escape(header.stem)}.*") if path.is_file())
+
+
+def _failure(source: Source, error: Exception) -> Outcome:
+    """One input's failure. A full disk is no fault of the input, and is raised again."""
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        raise error
+    _log.debug("%s failed", source.name, exc_info=error)
+    message = str(error) if isinstance(error, InputError) else f"{source.name}: {type(error).__name__}: {error}"
+    return Outcome(source, Result(source.name, "failed", message=message))

@@ -1,0 +1,28 @@
+import sys
+
+import pytest
+
+from tests import fake_engine
+from tests.jobs import Job
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """No test reads or fills the user's own cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEWSEG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def engine(monkeypatch):
+    """Put the fake engine in the model's place. Its class counts the fits and predictions."""
+    monkeypatch.setitem(sys.modules, "fewseg.inference.engine", fake_engine)
+    monkeypatch.setattr(fake_engine.Engine, "fits", [])
+    monkeypatch.setattr(fake_engine.Engine, "predictions", 0)
+    return fake_engine.Engine
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job.create(tmp_path)
