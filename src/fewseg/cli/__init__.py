@@ -1,1 +1,31 @@
-"""The command line."""
+"""The command line: parsing and printing only."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from fewseg.cli.commands import app
+from fewseg.cli.printing import messages, say
+from fewseg.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The exit status is 0 if all was done, 1 if only part was, and 2 if nothing could start."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with messages():
+            return int(app(arguments, exit_on_error=False, result_action="return_value") or 0)
+    except CycloptsError:
+        return 2
+    except InputError as error:
+        say(f"error: {error}", style="red")
+        return 2
+    except OSError as error:
+        say(f"error: {error}. Put that right and run the same command again: finished work is kept.", style="red")
+        return 1
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from here.")
+        return 130

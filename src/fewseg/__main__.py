@@ -1,0 +1,5 @@
+"""`python -m fewseg`."""
+
+from fewseg.cli import main
+
+raise SystemExit(main())
