@@ -17,7 +17,7 @@ from fewseg.formats.labels.grid import Grid, check_shape, grid_of, place
 from fewseg.formats.labels.legend import Legend, read_legend
 from fewseg.formats.labels.marks import Draft, few
 from fewseg.formats.labels.masks import read_marks, read_placed
-from fewseg.formats.labels.names import says_mask
+from fewseg.formats.labels.names import MASK_FOLDERS, says_mask
 from fewseg.formats.labels.objects import survey
 from fewseg.formats.labels.reading import reading
 from fewseg.formats.labels.rules import IgnoreLabel, Numbering, by_sentence, decide
@@ -152,9 +152,7 @@ def read_label_maps(paths: Sequence[Path], *, ignore_label: IgnoreLabel = "auto"
             an output folder, only that is read. A `classes.json` there or beside it names the classes.
         ignore_label: As for `read_examples`.
     """
-    inner = [
-        next((path / name for name in ("masks", "SegmentationClass") if (path / name).is_dir()), path) for path in paths
-    ]
+    inner = [next((path / name for name in MASK_FOLDERS if (path / name).is_dir()), path) for path in paths]
     sources = find_sources(inner)
     surveys = [survey(source.name, read_marks(source)) for source in sources]
     return MaskFiles(sources, decide(surveys, _legend_near(inner), ignore_label=ignore_label))

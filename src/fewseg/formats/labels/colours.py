@@ -24,6 +24,8 @@ def resolve(inks: Collection[Ink], legend: Legend, notes: list[str]) -> dict[Ink
         # Among colours a grey is one more colour, unless a file's name or a legend makes it an id.
         greys = [ink for ink in inks if not ink.colour and ink.id and 32 <= ink.id <= 255]
         colours |= {ink: _grey(ink) for ink in greys if _grey(ink) in known or ink.id not in legend.names}
+    if BLANK in inks and BLACK in legend.colours:
+        colours[BLANK] = BLACK
     colours = _without_drift(colours, known)
 
     unnamed = {colour for colour in colours.values() if colour not in known}

@@ -1,24 +1,27 @@
 """Shapes that a labelling tool saved for an image: finding that image, and painting them on its grid."""
 
-import posixpath
+import os.path
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from fewseg.errors import InputError
 from fewseg.formats.labels.grid import Grid, check_shape
 from fewseg.formats.labels.layers import Layer, paint
 from fewseg.formats.labels.marks import Draft, few
-from fewseg.formats.labels.names import Name, closeness, core, fold, words
+from fewseg.formats.labels.names import Name, best_of, closeness, core, fold, words
 from fewseg.formats.labels.reading import reading
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, stem_of
+from fewseg.formats.suffixes import suffix_of
 from fewseg.types import Picture
 
 NO_AREA = "Points and lines enclose no area, and are left out."
 ONLY_BOX = "An object with a box but no outline is read as unlabelled. Export the labels for segmentation."
+
+_EXACT = (True, 1000)  # Above any `closeness`.
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Album:
     def __init__(self, root: Path, sources: Sequence[Source]) -> None:
         self.root = root
         self.sources = sources
+        self._by_path = {source.paths[0]: source for source in sources}
         self._index: dict[object, list[Source]] = defaultdict(list)
         for source in sources:
             for key in self._keys(source.paths[0]):
@@ -61,20 +65,24 @@ class Album:
 
     def find(self, file: Path, references: Sequence[str]) -> tuple[Source, tuple[bool, int]] | None:
         """The picture that the label `file` means, and how close it lies to where it was said to be."""
-        for reference in references:
-            folder = file.parent.relative_to(self.root).as_posix()
-            path = PurePosixPath(posixpath.normpath(posixpath.join(folder, reference.replace("\\", "/"))))
-            place = tuple(word for part in path.parent.parts for word in core(part))
-            for key in self._keys(Path(path.name)):
+        paths = [Path(os.path.normpath(file.parent / reference.replace("\\", "/"))) for reference in references]
+        for path in paths:
+            if path in self._by_path:
+                return self._by_path[path], _EXACT
+            if suffix_of(path) and path.is_file() and not path.is_relative_to(self.root):
+                return Source((path,), path.name, stem_of(path)), _EXACT
+        for path in paths:
+            folder = path.parent.relative_to(self.root) if path.is_relative_to(self.root) else path.parent
+            place = tuple(word for part in folder.parts for word in core(part))
+            for key in self._keys(path):
                 if ranks := {item: closeness(Name.of(item).place, place) for item in self._index.get(key, ())}:
-                    first, *others = (item for item, rank in ranks.items() if rank == max(ranks.values()))
-                    exact = [item for item in (first, *others) if item.name == str(path)]
-                    if others and not exact:
+                    first, *others = best_of(ranks)
+                    if others:
                         raise InputError(
-                            f"{file}: Its image {reference} could be {first.name} or {others[0].name}. "
+                            f"{file}: Its image {path.name} could be {first.name} or {others[0].name}. "
                             "Remove or rename one of those."
                         )
-                    return (exact or [first])[0], ranks[first]
+                    return first, ranks[first]
         return None
 
 
@@ -91,7 +99,7 @@ def read_drawings(
             drafts.append(_draft(drawing.file.name, _embedded(drawing.file, drawing.embedded, channels), [drawing]))
         else:
             lost.append(drawing)
-    for source in (source for source in album.sources if source in found):
+    for source in sorted(found, key=lambda source: (source.name, source.paths)):
         top = max(rank for rank, _ in found[source])
         lost += [drawing for rank, drawing in found[source] if rank != top]
         closest = [drawing for rank, drawing in found[source] if rank == top]

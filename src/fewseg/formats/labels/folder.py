@@ -1,6 +1,7 @@
 """Recognising, from a path alone, how the examples are stored."""
 
 import glob
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,17 +15,18 @@ from fewseg.formats.labels.drawings import Album, Drawing, read_drawings
 from fewseg.formats.labels.legend import Legend, read_legend
 from fewseg.formats.labels.marks import Draft, few
 from fewseg.formats.labels.masks import read_pairs
-from fewseg.formats.labels.names import Name, core, fold, says_mask
+from fewseg.formats.labels.names import MASK_FOLDERS, Name, core, fold, says_image, says_mask
 from fewseg.formats.labels.pairing import pair, split
 from fewseg.formats.labels.reading import load_json, reading
 from fewseg.formats.sources import Source, find_sources
-from fewseg.formats.suffixes import kind_of
+from fewseg.formats.suffixes import kind_of, suffix_of
 
 _PARSERS: dict[str, dict[str, Callable[[Path, Any], list[Drawing] | None]]] = {
     ".json": {"LabelMe": labelme.parse, "COCO": coco.parse, "Label Studio": label_studio.parse},
     ".xml": {"CVAT": cvat.parse},
 }
 _OF_WHOLE_FOLDER = ("classes.json", "dataset.json", "labelmap.txt", "classes.txt")
+_NOT_SHAPES = ("classes.json", "dataset.json", "run.json")
 _LAYOUT = (
     "Put the images in images/ and their masks, under the same names, in masks/; or give a folder with the images "
     "and a labelling tool's export (LabelMe, COCO, YOLO, VOC, CVAT, Label Studio, 3D Slicer or DICOM SEG)."
@@ -47,15 +49,18 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
     path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
     if path.is_file() and (path.name.lower() in _OF_WHOLE_FOLDER or path.suffix.lower() in (".yaml", ".yml")):
         path = path.parent
-    root = path if path.is_dir() else path.parent
-    if says_mask(root.name) and not core(root.name) and _lacks_images(root):
-        root = root.parent  # They are beside a folder such as annotations/.
-    files = _files(root)
+    root, folders = _surroundings(path if path.is_dir() else path.parent)
+    if path.is_dir() and says_image(path.name) and root != path:
+        path = root
+    passed_over = [other for other in root.iterdir() if other.is_dir() and other not in folders]
+    files = sorted(
+        [file for file in root.iterdir() if file.is_file() and not file.name.startswith(".")] + _files(folders)
+    )
     chosen = [file for file in files if file.is_relative_to(path)]
-    sources = _sources(root, files)
+    sources = find_sources([root], exclude=passed_over) if any(map(kind_of, files)) else []
     legend = read_legend(files)
 
-    has_masks = any(fold(folder) in ("masks", "segmentationclass") for s in sources for folder in Name.of(s).folders)
+    has_masks = any(fold(folder) in map(fold, MASK_FOLDERS) for source in sources for folder in Name.of(source).folders)
     if not (kind_of(path) if path.is_file() else has_masks):
         album = Album(root, sources)
         if formats := _drawings(chosen, album, beside=files):
@@ -68,25 +73,45 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
             notes += [f"The {tool} labels are used, not the {other} labels beside them." for other, _ in others]
             return Found(drafts, legend, notes)
     pairs, notes = _pairs(path, sources, _segmentations(root, chosen, sources))
+    unread = [file.name for file in chosen if file.suffix.lower() in _PARSERS and file.name not in _NOT_SHAPES]
+    unread += [f"{other.name}/" for other in passed_over if path == root and not other.name.startswith((".", "_"))]
+    if has_masks and unread:
+        notes.append(f"The masks are used, and not {few(unread)}. To use other labels, give their own path.")
     return Found(read_pairs(pairs, channels=channels), legend, notes)
 
 
-def _files(root: Path) -> list[Path]:
+def _surroundings(folder: Path) -> tuple[Path, list[Path]]:
+    """The folder whose own files are searched, and those of its subfolders that are."""
+    inner = [other for other in folder.iterdir() if other.is_dir() and not other.name.startswith(".")]
+    if len(plain := [other for other in inner if fold(other.name) in ("images", "masks")]) == 2:
+        return folder, plain
+    partners = _other_half(folder) if not any(_is_for_images(other.name) for other in inner) else []
+    return (folder.parent, [folder, *partners]) if partners else (folder, inner)
+
+
+def _other_half(folder: Path) -> list[Path]:
+    """The folders beside one that holds only half of the examples, such as annotations/, masks/ or images/."""
+    files = _files([folder])
+    if fold(folder.name) == "images":
+        masks = folder.parent / "masks"
+        return [masks] if masks.is_dir() and not any(file.suffix.lower() in _PARSERS for file in files) else []
+    has_images = any(kind_of(file) and suffix_of(file) != ".seg.nrrd" for file in files)
+    if not files or (has_images and (core(folder.name) or not says_mask(folder.name))):
+        return []
+    beside = (other for other in folder.parent.iterdir() if other != folder)
+    return [other for other in beside if _is_for_images(other.name) and other.is_dir()]
+
+
+def _is_for_images(name: str) -> bool:
+    """Whether a folder is called no more than `images`, `JPEGImages` or, as in COCO, `train2017`."""
+    plain = says_image(name) and not says_mask(name) and not core(name)
+    return plain or bool(re.fullmatch(r"(train|val)\d{4}", name))
+
+
+def _files(folders: Sequence[Path]) -> list[Path]:
     """All but hidden files. Unlike `Path.rglob`, this follows links to folders."""
-    paths = (root / name for name in sorted(glob.glob("**", root_dir=root, recursive=True)))  # noqa: PTH207
+    paths = (folder / name for folder in folders for name in glob.glob("**", root_dir=folder, recursive=True))  # noqa: PTH207
     return [path for path in paths if path.is_file()]
-
-
-def _sources(root: Path, files: Sequence[Path]) -> list[Source]:
-    return find_sources([root]) if any(map(kind_of, files)) else []
-
-
-def _lacks_images(folder: Path) -> bool:
-    """Whether a folder holds labels alone, beside one that is named for images."""
-    files = _files(folder)
-    if any(map(kind_of, files)):
-        return any(fold(other.name) == "images" for other in folder.parent.iterdir())
-    return bool(files)
 
 
 def _drawings(files: Sequence[Path], album: Album, *, beside: Sequence[Path]) -> dict[str, list[Drawing]]:
@@ -158,7 +183,9 @@ def _pairs(
     return pairs, notes + [f"{few(spare)}: Left out, as it has no image."] * bool(spare)
 
 
-def _area(image: Source) -> tuple[str, ...]:
-    """The folder within which all images or none must have a mask."""
-    folders = Name.of(image).folders
-    return folders[:1] if folders[:1] == ("images",) else folders
+def _area(image: Source) -> object:
+    """Images of one area must all have a mask, or none. A study's other series and a screenshot need none."""
+    folders, kind = Name.of(image).folders, kind_of(image.paths[0])
+    if folders and fold(folders[0]) == "images":
+        return folders[0]
+    return image if kind == "dicom" else (folders, kind in ("photo", "tiff"))

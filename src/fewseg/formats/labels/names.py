@@ -2,12 +2,16 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Self
 
 from fewseg.formats.sources import Source, stem_of
+
+MASK_FOLDERS = ("masks", "SegmentationClass")
+"""Folders that hold the labels, whatever else lies beside them."""
 
 _MASK = r"masks?|labels?|labelmaps?|segs?|segm|segmentations?|gts?|ground|groundtruth|truth|anns?|annot|annotations?"
 _IMAGE = r"images?|imgs?|photos?|pictures?|scans?|volumes?|vol|ct|mri?|dicom|raw|orig|originals?|inputs?|data|jpeg"
@@ -68,6 +72,12 @@ class Name:
 def closeness(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[bool, int]:
     """A sort key for how alike two places are: the same, else by the words that they start and end with."""
     return one == other, _common_start(one, other) + _common_start(one[::-1], other[::-1])
+
+
+def best_of(ranks: Mapping[Source, tuple[bool, int]]) -> list[Source]:
+    """The pictures of the highest `closeness`."""
+    top = max(ranks.values(), default=None)
+    return [source for source, rank in ranks.items() if rank == top]
 
 
 def _common_start(one: tuple[str, ...], other: tuple[str, ...]) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewseg.errors import InputError
-from fewseg.formats.labels.names import Name, closeness, core, fold, is_mask_word, says_image, says_mask, words
+from fewseg.formats.labels.names import Name, best_of, closeness, core, fold, is_mask_word, says_image, says_mask, words
 from fewseg.formats.pictures import read_mask
 from fewseg.formats.sources import Source
 from fewseg.formats.suffixes import kind_of, suffix_of
@@ -51,7 +51,7 @@ def split(sources: Sequence[Source]) -> tuple[list[Source], list[Source]]:
 def _without(stem: tuple[str, ...], at: int) -> Iterator[tuple[str, ...]]:
     """What the image may be called if the word `at` marks `stem` as its mask: `x_mask_1` goes with `x_1` or `x`."""
     yield stem[:at] + stem[at + 1 :]
-    yield stem[:at]
+    yield from (stem[:length] for length in range(1, at + 1))
 
 
 def _in_mask_folder(folders: tuple[str, ...], *, plain: bool) -> bool | None:
@@ -105,8 +105,8 @@ def _by_name(
     matches = []
     for mask in masks:
         name = Name.of(mask)
-        for key, exact in _keys(name):
-            near = [image for image in index.get(key, ()) if related(names[image].place, name.place)]
+        for wanted, exact in _keys(name):
+            near = [image for image in index.get(wanted, ()) if related(names[image].place, name.place)]
             if ranks := {image: closeness(names[image].place, name.place) for image in near}:
                 best = _closest(mask, ranks)
                 matches.append(_Match(best, mask, ranks[best], exact))
@@ -131,8 +131,7 @@ def _keys(mask: Name) -> Iterator[tuple[object, bool]]:
 
 
 def _closest(mask: Source, ranks: dict[Source, tuple[bool, int]]) -> Source:
-    top = max(ranks.values())
-    first, *others = (image for image, rank in ranks.items() if rank == top)
+    first, *others = best_of(ranks)
     if others:
         raise InputError(
             f"{mask.name} could be the mask of {first.name} or of {others[0].name}. "
@@ -150,14 +149,14 @@ def _by_place(mask: Source, images: Sequence[Source]) -> Source | None:
     """The only scan beside a mask whose name does not tell, as in `CT.nrrd` and `Segmentation.seg.nrrd`."""
     name, path = Name.of(mask), mask.paths[0]
     ranks = {}
-    for image in images:
+    scans = [image for image in images if kind_of(image.paths[0]) in _SCAN_KINDS]
+    for image in scans or images:
         other, is_series = Name.of(image), len(image.paths) > 1
         place = other.place + core(other.stem) * is_series
-        both_scans = kind_of(path) in _SCAN_KINDS and kind_of(image.paths[0]) in _SCAN_KINDS
+        both_scans = bool(scans) and kind_of(path) in _SCAN_KINDS
         both_numbered = all(any(map(str.isdecimal, words(stem))) for stem in (name.stem, other.stem))
         fits = suffix_of(path) == ".seg.nrrd" or (not both_numbered if both_scans else is_series)
         if fits and _related(place, name.place):
             ranks[image] = closeness(place, name.place)
-    top = max(ranks.values(), default=None)
-    best = [image for image, rank in ranks.items() if rank == top]
+    best = best_of(ranks)
     return best[0] if len(best) == 1 else None

@@ -29,11 +29,12 @@ def _from_grey(values: Array, *, lossy: bool) -> Marks:
     if values.dtype == bool:
         values = values.astype(np.uint8)
     if values.dtype.kind == "f":
-        known = np.isfinite(values)
-        whole = np.rint(values, where=known, out=np.full_like(values, -1))
-        if (np.abs(values - whole, where=known, out=np.zeros_like(values)) > 0.01).any():
+        known = (values > -(2**31)) & (values < 2**31)  # Also leaves out NaN, and a map's value for no data.
+        whole = np.rint(values, where=known, out=np.full_like(values, -1, np.int32), casting="unsafe")
+        rest = np.subtract(values, whole, where=known, out=np.zeros_like(values, np.float16), casting="unsafe")
+        if max(rest.max(), -rest.min()) > 0.01:
             return _from_fractions(values, known)
-        values = whole.astype(np.int16 if np.abs(whole).max() < 2**15 else np.int64)
+        values = whole
     marks = _from_ids(values)
     ids = sorted(ink.id for ink in marks.inks.values() if ink.id is not None)
     if lossy and 0 < ids[-1] < soft.DARK:
@@ -50,7 +51,7 @@ def _from_grey(values: Array, *, lossy: bool) -> Marks:
 def _from_ids(values: Array) -> Marks:
     low, high = int(values.min()), int(values.max())
     if low >= 0 and high < 2**16:
-        codes = values.astype(code_type(high), copy=False)
+        codes: Array = values.astype(code_type(high), copy=False)
         return Marks(codes, {code: Ink(id=code) for code in present(codes)})
     ids = np.unique(values)
     if (ids < 0).sum() > 2:
@@ -138,7 +139,7 @@ def _sharpened(pixels: Array) -> Marks:
 def _eight_bits(values: Array) -> Array:
     high = values.max()
     if values.dtype.kind == "f" and high <= 1:
-        return np.rint(values * 255).astype(np.uint8)
+        values = np.rint(values * 255)
     return (values // 257 if high > 255 else values).astype(np.uint8, copy=False)
 
 

@@ -28,7 +28,14 @@ def reading(name: object) -> Iterator[None]:
 
 def load_json(path: Path) -> Any:
     """Parse a JSON file."""
-    return json.loads(path.read_bytes())
+    return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if clash := [key for key, value in pairs if entries[key] is not value and entries[key] != value]:
+        raise InputError(f"It gives {clash[0]!r} twice, with different values. Keep one.")
+    return entries
 
 
 def load_lines(path: Path) -> list[str]:
