@@ -48,11 +48,12 @@ def progress_bar() -> Iterator[Callable[[int, int, int], None]]:
         speed_estimate_period=_SECONDS_BEHIND_ESTIMATE,
         disable=not _console.is_terminal,
     )
-    task = bar.add_task("", start=False)
+    task = bar.add_task("")
 
     def show(finished: int, reused: int, total: int) -> None:
-        bar.start()
-        bar.start_task(task)
+        if not finished:
+            bar.reset(task, total=total)
+            bar.start()
         bar.update(task, completed=finished - reused, total=total - reused)
 
     try:
