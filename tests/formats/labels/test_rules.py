@@ -125,6 +125,11 @@ def test_names_come_from_the_tools_own_files(tmp_path, name, text):
     assert np.array_equal(examples.items[0].labels, TWO)
 
 
+def test_a_garbled_colour_is_not_taken_for_a_name(tmp_path):
+    with pytest.raises(InputError, match=r"labelmap\.txt: Its line"):
+        read_examples(lay_out(plain(tmp_path, ONE), {"labelmap.txt": "tool:250;50;83::"}))
+
+
 def test_arrays_and_paths_follow_the_same_rules(tmp_path):
     plain(tmp_path, WITH_255, classes={"1": "a", "2": "b"})
     items = [

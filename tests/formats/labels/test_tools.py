@@ -43,6 +43,7 @@ def test_labelme_shapes_overlap_with_the_smaller_on_top(tmp_path):
     shapes = [
         ("eye", "polygon", [[12, 10], [17, 10], [17, 13], [12, 13]]),
         RECTANGLE,
+        ("cat\x00\n", "rectangle", [[9, 6], [10, 7]]),
         ("_background_", "rectangle", [[20, 20], [21, 21]]),
         ("__ignore__", "mask", [[62, 1], [65, 2]], png(np.ones((2, 4), np.uint8))),
         ("tail", "line", [[0, 0], [9, 9]]),
@@ -99,7 +100,7 @@ SECOND = np.asfortranarray(TWO == 2)
 )
 @pytest.mark.parametrize("given", ["", "annotations", "annotations/instances.json"])
 def test_coco(tmp_path, second, given):
-    content = coco(POLYGON, {"category_id": 17, "segmentation": second, "iscrowd": 1})
+    content = coco(POLYGON, {"category_id": 17.0, "segmentation": second, "iscrowd": 1})
     examples, labels = read(tmp_path, {"annotations/instances.json": content}, given)
     assert examples.classes == {1: "cat", 2: "dog"}
     assert np.array_equal(labels, TWO)
@@ -224,6 +225,7 @@ def test_label_studio(tmp_path, content):
     [
         ("a.json", '{"shapes": [', "malformed"),
         ("a.json", labelme(RECTANGLE, imageHeight=96), "64 x 96, but a.png is 64 x 48"),
+        ("a.json", labelme((None, "polygon", CORNERS)), "no name"),
         ("a.json", labelme(("cat", "spline", CORNERS)), "spline"),
         ("a.json", labelme(("cat", "polygon", [[1, 2], [None, 3], [4, 4]])), "not a position"),
         ("x.json", labelme(RECTANGLE, imagePath="gone.png"), "no such image"),

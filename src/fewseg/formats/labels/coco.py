@@ -11,6 +11,7 @@ from typing import Any
 from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import ONLY_BOX, Drawing
+from fewseg.formats.labels.reading import class_name
 from fewseg.types import Array
 
 
@@ -20,18 +21,18 @@ def parse(file: Path, content: Any) -> list[Drawing] | None:
         return None
     if content["annotations"] and all("caption" in item or "segments_info" in item for item in content["annotations"]):
         return None
-    names = {str(item["id"]): str(item["name"]) for item in content["categories"]}
-    images = {str(image["id"]): image for image in content["images"]}
+    names = {_id(item["id"]): class_name(item["name"]) for item in content["categories"]}
+    images = {_id(image["id"]): image for image in content["images"]}
     objects = defaultdict(list)
     for item in content["annotations"]:
-        if str(item["category_id"]) not in names:
+        if _id(item["category_id"]) not in names:
             raise InputError(f"An object has the category {item['category_id']}, which it does not list. Add that.")
-        objects[str(item["image_id"])].append(item)
+        objects[_id(item["image_id"])].append(item)
     if unknown := sorted(objects.keys() - images.keys()):
         raise InputError(f"An object is on the image {unknown[0]}, which it does not list. Add that.")
 
     # Roboflow adds a category 0 that only groups the others.
-    used = {str(item["category_id"]) for item in content["annotations"]}
+    used = {_id(item["category_id"]) for item in content["annotations"]}
     declared = [
         name for id, name in sorted(names.items(), key=lambda item: item[0].zfill(20)) if id != "0" or id in used
     ]
@@ -51,10 +52,15 @@ def parse(file: Path, content: Any) -> list[Drawing] | None:
     ]
 
 
+def _id(value: object) -> str:
+    """An id as text, however it was written: 3, 3.0 or "3"."""
+    return str(value).removesuffix(".0")
+
+
 def _layers(objects: list[Any], names: dict[str, str], size: tuple[int, ...]) -> Iterator[layers.Layer]:
     for item in objects:
         if item.get("segmentation"):
-            yield layers.Layer(names[str(item["category_id"])], _pixels(item["segmentation"], size))
+            yield layers.Layer(names[_id(item["category_id"])], _pixels(item["segmentation"], size))
         else:
             left, top, width, height = map(float, item["bbox"])
             yield layers.Layer(None, layers.polygon(layers.rectangle(left, top, left + width, top + height), size))

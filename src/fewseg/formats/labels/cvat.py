@@ -10,6 +10,7 @@ import numpy as np
 from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import NO_AREA, Drawing
+from fewseg.formats.labels.reading import class_name
 from fewseg.types import Array
 
 _AREAS = ("polygon", "box", "ellipse", "mask")
@@ -21,7 +22,7 @@ def parse(file: Path, root: Element) -> list[Drawing] | None:
         return None
     if root.find("track") is not None:
         raise InputError("It is in CVAT's format for video. Export it as 'CVAT for images', with the images.")
-    declared = [name.text for name in root.iterfind("meta//labels/label/name") if name.text]
+    declared = [class_name(name.text) for name in root.iterfind("meta//labels/label/name")]
     drawings = []
     for image in root.iterfind("image"):
         if areas := [shape for shape in image if shape.tag in _AREAS]:
@@ -32,7 +33,7 @@ def parse(file: Path, root: Element) -> list[Drawing] | None:
 
 
 def _layers(shapes: list[Element], size: tuple[int, ...]) -> Iterator[layers.Layer]:
-    return (layers.Layer(shape.attrib["label"], _pixels(shape, size)) for shape in shapes)
+    return (layers.Layer(class_name(shape.attrib["label"]), _pixels(shape, size)) for shape in shapes)
 
 
 def _pixels(shape: Element, size: tuple[int, ...]) -> Array:

@@ -12,7 +12,7 @@ from fewseg.formats.dicom_series import frame_count, frame_value, load, pixel_sp
 from fewseg.formats.labels.grid import Grid, place
 from fewseg.formats.labels.layers import Layer, paint
 from fewseg.formats.labels.marks import Marks
-from fewseg.formats.labels.reading import reading
+from fewseg.formats.labels.reading import class_name, reading
 from fewseg.formats.raster import LPS_TO_RAS, decoding
 from fewseg.formats.sources import Source
 from fewseg.formats.suffixes import kind_of
@@ -48,7 +48,7 @@ def read(path: Path, grid: Grid) -> Marks:
         frames = dataset.pixel_array.reshape(frame_count(dataset), dataset.Rows, dataset.Columns)
     with reading(path):
         slices, affine = _slices(dataset, grid)
-        names = {int(item.SegmentNumber): str(item.SegmentLabel) for item in dataset.SegmentSequence}
+        names = {int(item.SegmentNumber): class_name(item.SegmentLabel) for item in dataset.SegmentSequence}
         names.pop(0, None)  # The background of a label map.
         shape = (int(slices.max()) + 1, dataset.Rows, dataset.Columns)
         marks = paint(_layers(dataset, frames, slices, names, shape), shape, declared=names.values())

@@ -85,21 +85,23 @@ def _surroundings(folder: Path) -> tuple[Path, list[Path]]:
     inner = [other for other in folder.iterdir() if other.is_dir() and not other.name.startswith(".")]
     if len(plain := [other for other in inner if fold(other.name) in ("images", "masks")]) == 2:
         return folder, plain
-    partners = _other_half(folder) if not any(_is_for_images(other.name) for other in inner) else []
-    return (folder.parent, [folder, *partners]) if partners else (folder, inner)
+    partners = None if any(_is_for_images(other.name) for other in inner) else _other_half(folder)
+    return (folder, inner) if partners is None else (folder.parent, [folder, *partners])
 
 
-def _other_half(folder: Path) -> list[Path]:
-    """The folders beside one that holds only half of the examples, such as annotations/, masks/ or images/."""
+def _other_half(folder: Path) -> list[Path] | None:
+    """The folders beside one that holds half of the examples, such as annotations/; None if it may hold all."""
     files = _files([folder])
     if fold(folder.name) == "images":
         masks = folder.parent / "masks"
-        return [masks] if masks.is_dir() and not any(file.suffix.lower() in _PARSERS for file in files) else []
+        return [masks] if masks.is_dir() and not any(file.suffix.lower() in _PARSERS for file in files) else None
     has_images = any(kind_of(file) and suffix_of(file) != ".seg.nrrd" for file in files)
-    if not files or (has_images and (core(folder.name) or not says_mask(folder.name))):
-        return []
+    is_for_labels = says_mask(folder.name) and not core(folder.name)
+    if not files or (has_images and not is_for_labels):
+        return None
     beside = (other for other in folder.parent.iterdir() if other != folder)
-    return [other for other in beside if _is_for_images(other.name) and other.is_dir()]
+    partners = [other for other in beside if _is_for_images(other.name) and other.is_dir()]
+    return partners if partners or (is_for_labels and not has_images) else None
 
 
 def _is_for_images(name: str) -> bool:

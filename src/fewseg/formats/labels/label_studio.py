@@ -12,6 +12,7 @@ import numpy as np
 from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import NO_AREA, Drawing
+from fewseg.formats.labels.reading import class_name
 from fewseg.types import Array
 
 _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}-(?=[^/]+$)")
@@ -77,7 +78,7 @@ def _layers(regions: list[Any], size: tuple[int, ...]) -> Iterator[layers.Layer]
         names = [name for key, value in region.items() if key.endswith("labels") for name in value]
         if len(names) != 1:
             raise InputError(f"A region has the labels {names}. Give each region exactly one, and export again.")
-        yield layers.Layer(str(names[0]), _pixels(region, size))
+        yield layers.Layer(class_name(names[0]), _pixels(region, size))
 
 
 def _pixels(region: dict[str, Any], size: tuple[int, ...]) -> Array:

@@ -12,6 +12,7 @@ import numpy as np
 from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import NO_AREA, Drawing
+from fewseg.formats.labels.reading import class_name
 from fewseg.types import Array
 
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
@@ -37,7 +38,7 @@ def parse(file: Path, content: Any) -> list[Drawing] | None:
 
 
 def _layers(shapes: list[Any], size: tuple[int, ...]) -> Iterator[layers.Layer]:
-    return (layers.Layer(str(shape["label"]), _pixels(shape, size)) for shape in shapes)
+    return (layers.Layer(class_name(shape["label"]), _pixels(shape, size)) for shape in shapes)
 
 
 def _pixels(shape: Any, size: tuple[int, ...]) -> Array:

@@ -28,7 +28,7 @@ def paint(layers: Iterable[Layer], shape: Sequence[int], *, declared: Iterable[s
     for layer in layers:
         if area := np.count_nonzero(layer.mask):
             box = tuple(_extent(layer.mask, axis) for axis in range(layer.mask.ndim))
-            ink = UNKNOWN if layer.name is None else Ink(name=layer.name.strip())
+            ink = UNKNOWN if layer.name is None else Ink(name=layer.name)
             cropped.append((area, ink, box, layer.mask[box].copy()))
     inks = list(dict.fromkeys([BLANK, *(ink for _, ink, _, _ in cropped)]))
     codes: Array = np.zeros(shape, code_type(len(inks)))

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from fewseg.errors import InputError
 from fewseg.formats.labels.marks import Colour
-from fewseg.formats.labels.reading import load_json, load_lines, reading
+from fewseg.formats.labels.reading import class_name, load_json, load_lines, reading
 from fewseg.types import UNLABELLED
 
 MAX_ID = 65535
@@ -40,15 +40,15 @@ def read_legend(paths: Iterable[Path]) -> Legend:
         for path in (path for path in candidates if path.name.lower() == file):
             with reading(path):
                 for key, name in parse(path):
-                    _add(legend, key, name.strip())
+                    _add(legend, key, class_name(name))
         if legend.names or legend.colours:
             return legend
     return Legend()
 
 
 def _add(legend: Legend, key: int | Colour, name: str) -> None:
-    if not name or (isinstance(key, int) and not 0 <= key <= MAX_ID):
-        raise InputError(f"It gives {key} the name {name!r}. Give each class a name and an id from 1 to {MAX_ID}.")
+    if isinstance(key, int) and not 0 <= key <= MAX_ID:
+        raise InputError(f"It gives {key} the name {name!r}. Give each class an id from 1 to {MAX_ID}.")
     known = legend.names.setdefault(key, name) if isinstance(key, int) else legend.colours.setdefault(key, name)
     if known != name:
         raise InputError(f"{key} is named both {known!r} and {name!r} among the examples. Keep one name.")
@@ -86,7 +86,7 @@ def _cvat_labelmap(path: Path) -> _Entries:
     for line in load_lines(path):
         if not line or line.startswith("#"):
             continue
-        if not (match := re.fullmatch(r"(.+?):(?: *(\d+) *, *(\d+) *, *(\d+) *)?(:[^:]*){0,2}", line)):
+        if not (match := re.fullmatch(r"([^:]+):(?: *(\d+) *, *(\d+) *, *(\d+) *)?(:[^:]*){0,2}", line)):
             raise InputError(f"Its line {line!r} is not like 'tool:250,50,83::'. Correct it, or export it again.")
         if match[2]:
             yield (int(match[2]), int(match[3]), int(match[4])), match[1]

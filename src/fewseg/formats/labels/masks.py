@@ -41,7 +41,7 @@ def read_placed(source: Source, grid: Grid) -> Marks:
 def read_pairs(pairs: Mapping[Source, Sequence[Source]], *, channels: Sequence[int] | None) -> list[Draft]:
     """Read each image with its masks."""
     whole = {image: masks for image, masks in pairs.items() if not _are_slices(image, masks)}
-    by_class = any(len({_class_name(image, mask) for mask in masks}) > 1 for image, masks in whole.items())
+    by_class = any(len({_name_from_path(image, mask) for mask in masks}) > 1 for image, masks in whole.items())
     drafts = []
     for image, masks in pairs.items():
         picture = read_picture(image, channels=channels)
@@ -49,7 +49,7 @@ def read_pairs(pairs: Mapping[Source, Sequence[Source]], *, channels: Sequence[i
         if image in whole:
             parts = {mask: read_placed(mask, grid) for mask in masks}
             if by_class:
-                parts = {mask: _named(marks, _class_name(image, mask)) for mask, marks in parts.items()}
+                parts = {mask: _named(marks, _name_from_path(image, mask)) for mask, marks in parts.items()}
             marks = _merged(parts, grid)
         else:
             marks = _stacked(image, masks, grid)
@@ -57,7 +57,7 @@ def read_pairs(pairs: Mapping[Source, Sequence[Source]], *, channels: Sequence[i
     return drafts
 
 
-def _class_name(image: Source, mask: Source) -> str:
+def _name_from_path(image: Source, mask: Source) -> str:
     """The words of the mask's path that the image's lacks: `liver` in `masks/liver/a.png` or `a_liver_mask.png`."""
     own, other = Name.of(mask), Name.of(image)
     shared = {*other.place, *words(other.leaf)}

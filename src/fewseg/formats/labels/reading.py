@@ -1,6 +1,7 @@
 """What all readers of label files share: naming the file in errors, and parsing text."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,14 @@ def reading(name: object) -> Iterator[None]:
         raise InputError(f"{name}: An entry has no {error}. Add that, or export the labels again.") from error
     except (ValueError, TypeError, IndexError, AttributeError, SyntaxError, OverflowError) as error:
         raise InputError(f"{name}: It is malformed ({error}). Correct that, or export the labels again.") from error
+
+
+def class_name(value: object) -> str:
+    """A name from a label file, on one line and without control characters."""
+    text = "" if value is None else str(value)
+    if name := " ".join(re.sub(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f]", " ", text).split()):
+        return name
+    raise InputError("A class or a shape has no name. Give each a name.")
 
 
 def load_json(path: Path) -> Any:

@@ -155,5 +155,5 @@ def _number_names(names: set[str], declared: list[str], classes: dict[int, str])
         if reserved(name) is None and fold(name) not in numbers:
             number = numbers[fold(name)] = next(free)
             if fold(name) in used:
-                classes[number] = name.strip() or f"class {number}"
+                classes[number] = name
     return {name: numbers[fold(name)] if (special := reserved(name)) is None else special for name in names}

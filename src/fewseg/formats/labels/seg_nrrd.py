@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fewseg.formats.labels.layers import Layer, paint
 from fewseg.formats.labels.marks import Marks
+from fewseg.formats.labels.reading import class_name
 from fewseg.formats.pictures import RawMask
 
 
@@ -19,7 +20,7 @@ def decode(path: Path, raw: RawMask) -> Marks | None:
     reader.ReadImageInformation()
     header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
     numbers = itertools.takewhile(lambda number: f"Segment{number}_ID" in header, itertools.count())
-    names = [header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"] for number in numbers]
+    names = [class_name(header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"]) for number in numbers]
     if not names:
         return None
     values = raw.values if raw.channels else raw.values[..., None]

@@ -11,7 +11,7 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import ONLY_BOX, Album, Drawing
 from fewseg.formats.labels.legend import MAX_ID, read_legend
-from fewseg.formats.labels.reading import load_lines, reading
+from fewseg.formats.labels.reading import class_name, load_lines, reading
 from fewseg.types import Array
 
 _LISTS = ("classes.txt", "obj.names")
@@ -60,7 +60,7 @@ def _names(files: Sequence[Path]) -> dict[int, str]:
     for file in sorted(files, key=lambda file: (file.name.lower() in _LISTS, len(file.parts), file)):
         with reading(file):
             if file.name.lower() in _LISTS:
-                return dict(enumerate(line for line in load_lines(file) if line))
+                return dict(enumerate(class_name(line) for line in load_lines(file) if line))
             if file.suffix.lower() not in (".yaml", ".yml"):
                 continue
             try:
@@ -70,7 +70,7 @@ def _names(files: Sequence[Path]) -> dict[int, str]:
                 raise ValueError(" ".join(str(error).split())) from error
             if isinstance(content, dict) and (names := content.get("names")):
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
-                return dict(sorted((int(number), name.strip()) for number, name in pairs))
+                return dict(sorted((int(number), class_name(name)) for number, name in pairs))
     return {id - 1: name for id, name in sorted(read_legend(files).names.items()) if id}
 
 
