@@ -1,0 +1,79 @@
+"""Flat pictures, be they photos or slices, and the model's views of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from fewseg.inference.cache import FeatureCache, content_key
+from fewseg.inference.scale import Scale, Tiling
+from fewseg.nets.encoder import BLOCKS, PATCH, Encoder
+from fewseg.nets.views import Shot, View
+from fewseg.ops.display import Window, thin, to_rgb, value_range
+from fewseg.ops.resampling import label_cover, resample
+from fewseg.types import Array, Image
+
+_OVERSAMPLING = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """(H, W) or (H, W, 3) pixels, the values that run from black to white, and a pixel's height over its width."""
+
+    pixels: Array
+    window: Window | None
+    aspect: float
+
+    @classmethod
+    def of(cls, image: Image) -> "Plane":
+        window = None if image.pixels.dtype == np.uint8 else value_range(thin(image.pixels, 2))
+        return cls(image.pixels, window, image.spacing[0] / image.spacing[1] if image.spacing else 1.0)
+
+    @property
+    def side(self) -> float:
+        """The side of a square with as many pixels."""
+        return float(np.sqrt(self.pixels.shape[0] * self.pixels.shape[1]))
+
+    def tiling(self, scale: Scale) -> Tiling:
+        return Tiling.of((self.pixels.shape[0] * self.aspect, self.pixels.shape[1]), scale.patches)
+
+
+def crop(array: Array, tiling: Tiling, tile: tuple[slice, slice]) -> Array:
+    """A view of the pixels under a tile. Where there are far more than the encoder takes, it skips some."""
+    windows = []
+    for span, patches, length in zip(tile, tiling.grid, array.shape, strict=False):
+        start = min(round(span.start * length / patches), length - 1)
+        stop = max(round(span.stop * length / patches), start + 1)
+        step = max(1, length // (patches * PATCH * _OVERSAMPLING))
+        windows.append(slice(start + step // 2, stop, step))
+    return array[tuple(windows)]
+
+
+class Viewer:
+    """Encodes planes, each content at most once while the cache holds it."""
+
+    def __init__(self, encoder: Encoder, cache: FeatureCache | None) -> None:
+        self._encoder = encoder
+        self._cache = cache
+
+    def view(self, plane: Plane, scale: Scale, tile: tuple[slice, slice]) -> View:
+        rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
+        rows, columns = (span.stop - span.start for span in tile)
+        tokens = self._encode(resample(rgb, (rows * PATCH, columns * PATCH)))
+        return View(tokens, resample(rgb, (rows * scale.detail, columns * scale.detail)), (rows, columns))
+
+    def shot(self, plane: Plane, scale: Scale, tile: tuple[slice, slice], labels: Array, ids: Sequence[int]) -> Shot:
+        view = self.view(plane, scale, tile)
+        cover = label_cover(crop(labels, plane.tiling(scale), tile), [0, *ids], view.rgb.shape[:2])
+        return Shot(view, torch.from_numpy(cover))
+
+    def _encode(self, rgb: Array) -> Array:
+        if self._cache is None:
+            return self._encoder(rgb)
+        key = content_key(f"{self._encoder.digest}{BLOCKS}{self._encoder.runtime.precision}", rgb)
+        tokens = self._cache.get(key)
+        if tokens is None:
+            tokens = self._encoder(rgb)
+            self._cache.put(key, tokens)
+        return tokens

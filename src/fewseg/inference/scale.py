@@ -1,0 +1,82 @@
+"""How finely to look: the number of patches across a picture, chosen from the size of the labelled objects."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fewseg.nets.encoder import PATCH
+from fewseg.nets.views import DETAIL
+from fewseg.types import Array
+
+_FEWEST = 24
+_USUAL_MOST = 32
+_TILED_FROM = 44
+_PATCHES_ACROSS_AN_OBJECT = 2.5
+_FINE_DETAIL = 12
+TILE = 32
+_OVERLAP = 6
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Patches along the side of a square of the picture's area, and working pixels along a patch."""
+
+    patches: float
+    detail: int
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A picture's grid of patches, and the overlapping windows of it that are encoded one at a time."""
+
+    grid: tuple[int, int]
+    rows: tuple[slice, ...]
+    columns: tuple[slice, ...]
+
+    @classmethod
+    def of(cls, size: Sequence[float], patches: float) -> "Tiling":
+        """`size` is the picture's height and width, in any unit that is the same for both."""
+        stretch = (size[0] / size[1]) ** 0.5
+        grid = max(4, round(patches * stretch)), max(4, round(patches / stretch))
+        whole = patches < _TILED_FROM and max(grid) <= 3 * TILE
+        rows, columns = ((slice(0, length),) if whole else _windows(length) for length in grid)
+        return cls(grid, rows, columns)
+
+    @property
+    def tiles(self) -> list[tuple[slice, slice]]:
+        return list(itertools.product(self.rows, self.columns))
+
+
+def _windows(length: int) -> tuple[slice, ...]:
+    count = max(1, -(-(length - _OVERLAP) // (TILE - _OVERLAP)))
+    size = -(-(length + (count - 1) * _OVERLAP) // count)
+    return tuple(
+        slice(start, start + size) for start in np.linspace(0, length - size, count).round().astype(int).tolist()
+    )
+
+
+def thickness(mask: Array) -> float:
+    """Four times area over outline, in pixels: a disc's diameter, or twice a line's width. Zero if empty."""
+    mask = mask.view(np.uint8)
+    area = cv2.countNonZero(mask)
+    outline = area - cv2.countNonZero(cv2.erode(mask, np.ones((3, 3), np.uint8)))
+    return min(4 * area / max(outline, 1), len(mask) + mask.shape[1])
+
+
+def choose_scale(label_maps: Sequence[Array], ids: Sequence[int]) -> Scale:
+    """Few patches for large objects, more for small ones, and tiles where objects would otherwise vanish."""
+    shares = []
+    for each in ids:
+        found = [thickness(labels == each) / labels.size**0.5 for labels in label_maps]
+        shares.append(float(np.median([share for share in found if share])))
+    smallest = min(shares)
+    native = float(np.median([labels.size**0.5 for labels in label_maps])) / PATCH
+    needed = min(0.7 / smallest, native)
+    if needed >= _TILED_FROM:
+        return Scale(needed, _FINE_DETAIL if smallest * needed < 0.6 else DETAIL)
+    large_enough = _PATCHES_ACROSS_AN_OBJECT / smallest <= _FEWEST * 1.25 or native < _FEWEST * 0.8
+    patches = _FEWEST if large_enough else _USUAL_MOST
+    return Scale(patches, _FINE_DETAIL if smallest * patches < 1 and native * PATCH > patches * DETAIL else DETAIL)

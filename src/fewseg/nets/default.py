@@ -1,0 +1,83 @@
+"""The default model: guidance maps, their fusion, and detail."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from fewseg.nets.detail import Detail, detail_clues
+from fewseg.nets.fusion import Fusion
+from fewseg.nets.guidance import guidance_facts, guidance_maps
+from fewseg.nets.guide import Guide
+from fewseg.nets.pixels import expand
+from fewseg.nets.views import View
+
+WEIGHTS = Path(str(files("fewseg.nets") / "weights" / "default.safetensors"))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """All that the examples say about one view, before any learned network has weighed it."""
+
+    view: View
+    maps: Tensor
+    facts: Tensor
+    pixel_inputs: Tensor
+    pixel_logits: Tensor
+
+    @classmethod
+    def gather(cls, guide: Guide, view: View) -> "Evidence":
+        inputs = expand(view.pixels.flatten(1), guide.pixels.centre)
+        logits = guide.pixels(inputs).unflatten(2, view.rgb.shape[:2])
+        return cls(view, guidance_maps(guide, view, logits), guidance_facts(guide, view), inputs, logits)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Logits of each class against all else: (classes, H, W) for the working pixels, (classes,) for the picture."""
+
+    pixels: Tensor
+    presence: Tensor
+
+
+class DefaultModel(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fusion = Fusion()
+        self.detail = Detail()
+
+    @classmethod
+    def load(cls, path: Path = WEIGHTS) -> "DefaultModel":
+        model = cls()
+        model.load_state_dict(load_file(path))
+        return model.eval().requires_grad_(False)
+
+    def coarse(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        """(classes, 2, h, w) logits of cover and touch, and (classes,) of presence."""
+        result = self.fusion(evidence.maps, evidence.facts, evidence.view.centred[None, 1:])
+        return torch.cat([result.cover, result.touch], 1), result.presence
+
+    @staticmethod
+    def candidates(coarse: Tensor) -> Tensor:
+        """Indices of the classes that have any chance, and so are worth the detail network's time."""
+        return (coarse.amax((1, 2, 3)) > -2).nonzero()[:, 0]
+
+    def clues(self, evidence: Evidence, coarse: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        """The detail network's two inputs, for the classes at these indices."""
+        maps, checks = detail_clues(
+            evidence.view, coarse[classes], evidence.pixel_logits[classes], evidence.pixel_inputs
+        )
+        facts = self.fusion.scale_facts(evidence.facts[classes])
+        return maps, torch.cat([facts, 2 * checks], 1)
+
+    def forward(self, guide: Guide, view: View) -> Scores:
+        evidence = Evidence.gather(guide, view)
+        coarse, presence = self.coarse(evidence)
+        pixels = nn.functional.interpolate(coarse[:, :1], view.rgb.shape[:2], mode="bilinear")[:, 0]
+        candidates = self.candidates(coarse)
+        for classes in candidates.split(4) if len(candidates) else ():
+            pixels[classes] = self.detail(*self.clues(evidence, coarse, classes))[:, 0]
+        return Scores(pixels, presence)

@@ -1,0 +1,96 @@
+"""What the default model sees of a picture, and of a labelled one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, normalize
+
+from fewseg.ops import filters
+from fewseg.types import Array
+
+DETAIL = 8
+"""Working pixels along a patch's side."""
+
+
+def standardise(maps: Tensor, dims: tuple[int, ...]) -> Tensor:
+    centred = maps - maps.mean(dims, keepdim=True)
+    return centred * torch.rsqrt(centred.square().mean(dims, keepdim=True) + 1e-4)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A picture on a grid of h x w = N patches.
+
+    Attributes:
+        encoded: The encoder's (blocks, 1 + N, D) tokens.
+        rgb: (H, W, 3) `uint8` working pixels, a whole number of them a patch.
+    """
+
+    encoded: Array
+    rgb: Array
+    grid: tuple[int, int]
+
+    @property
+    def detail(self) -> int:
+        return len(self.rgb) // self.grid[0]
+
+    @cached_property
+    def tokens(self) -> Tensor:
+        """(blocks, N, D)."""
+        return torch.from_numpy(self.encoded[:, 1:]).float()
+
+    @cached_property
+    def centred(self) -> Tensor:
+        """The tokens less their mean, which holds much of what sets one picture or scanner apart from another."""
+        return normalize(self.tokens - self.tokens.mean(1, keepdim=True), dim=-1)
+
+    @cached_property
+    def summary(self) -> Tensor:
+        """(D,): the last block's class token."""
+        return torch.from_numpy(self.encoded[-1, 0]).float()
+
+    @cached_property
+    def positions(self) -> Tensor:
+        """(N, 2) rows and columns in 0..1."""
+        return torch.cartesian_prod(*((torch.arange(size) + 0.5) / size for size in self.grid))
+
+    @cached_property
+    def pixels(self) -> Tensor:
+        """(features, H, W)."""
+        return torch.from_numpy(filters.pixel_features(self.rgb))
+
+    @cached_property
+    def traits(self) -> Tensor:
+        """(N, 6) standardised ways for a patch to stand out: as the subject, from the rest, by place, by light."""
+        offset = self.positions - 0.5
+        reach = offset.abs().amax(1)
+        border = self.tokens[:, reach >= reach.quantile(0.75)].mean(1)
+        traits = [
+            self.tokens[-1] @ self.summary,
+            self.tokens[1] @ self.tokens[1].mean(0),
+            self.tokens[0] @ border[0],
+            self.tokens[-1] @ border[-1],
+            offset.norm(dim=1),
+            avg_pool2d(self.pixels[:1], self.detail).flatten(),
+        ]
+        return standardise(torch.stack(traits, 1), (0,))
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A labelled view.
+
+    Attributes:
+        cover: (1 + classes, H, W): each working pixel's share of background and of each class. What is missing
+            from 1 is unlabelled.
+    """
+
+    view: View
+    cover: Tensor
+
+    @cached_property
+    def patch_cover(self) -> Tensor:
+        """(N, 1 + classes)."""
+        return avg_pool2d(self.cover, self.view.detail).flatten(1).T

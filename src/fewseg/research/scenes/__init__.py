@@ -1,0 +1,1 @@
+"""Labelled pictures for training the default model: COCO photos, and scenes drawn from random recipes."""
