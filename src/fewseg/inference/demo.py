@@ -70,8 +70,8 @@ def _coins(pixels: Array) -> Array:
 
 
 SCENES = (
-    Scene("gland", "Glands in stained tissue", 4, data.immunohistochemistry, 3, _glands),
-    Scene("vessel", "Vessels in a retina", 2, lambda: data.retina()[205:1205:2, 205:1205:2], 0, _vessels),
+    Scene("vessel", "Vessels in a retina", 7, lambda: data.retina()[205:1205:2, 205:1205:2], 0, _vessels),
+    Scene("gland", "Glands in stained tissue", 2, data.immunohistochemistry, 3, _glands),
     Scene("coin", "Coins from Pompeii", 3, lambda: data.coins()[:, :372], 0, _coins),
 )
 
@@ -102,8 +102,7 @@ def run_demo(
                 )
             )
             masks = [labels, *(_read(results / MASKS / name) for name in inputs)]
-            pairs = zip(pictures, masks, strict=True)
-            rows.append([draw_overlay(Image(pixels), mask, [scene.class_id], side=_TILE) for pixels, mask in pairs])
+            rows.append([_tile(pixels, mask, scene.class_id) for pixels, mask in zip(pictures, masks, strict=True)])
         with folder.writing(_OVERVIEW) as draft:
             _draw_overview(rows).save(draft, quality=90, subsampling=0)
     return out / _OVERVIEW, summaries
@@ -114,19 +113,24 @@ def _read(path: Path) -> Array:
         return np.asarray(image)
 
 
-def _draw_overview(rows: list[list[Array]]) -> Pillow.Image:
+def _tile(pixels: Array, mask: Array, class_id: int) -> Pillow.Image:
+    """Drawn at twice the size, for smooth outlines."""
+    return Pillow.fromarray(draw_overlay(Image(pixels), mask, [class_id], side=2 * _TILE)).reduce(2)
+
+
+def _draw_overview(rows: list[list[Pillow.Image]]) -> Pillow.Image:
     """A row a scene: the example, an arrow, and the results."""
     lefts = [_MARGIN, *(_MARGIN + _TILE + _ARROW + column * (_TILE + _GAP) for column in range(3))]
-    tops = np.cumsum([_MARGIN + _HEADING, *(len(row[0]) + _GAP for row in rows)]).tolist()
+    tops = np.cumsum([_MARGIN + _HEADING, *(row[0].height + _GAP for row in rows)]).tolist()
     page = Pillow.new("RGB", (lefts[-1] + _TILE + _MARGIN, tops[-1] - _GAP + _MARGIN), _PAPER)
     draw = ImageDraw.Draw(page)
     large, small = ImageFont.load_default(24), ImageFont.load_default(17)
     draw.text((lefts[0], _MARGIN), "One labelled example", _INK, large)
-    draw.text((lefts[1], _MARGIN), "What fewseg finds in the rest, with no training", _INK, large)
+    draw.text((lefts[1], _MARGIN), "What fewseg finds in the rest", _INK, large)
     for scene, row, top in zip(SCENES, rows, tops, strict=False):
         for tile, left in zip(row, lefts, strict=True):
-            page.paste(Pillow.fromarray(tile), (left, top))
-        x, y = lefts[1] - _ARROW // 2, top + len(row[0]) // 2
+            page.paste(tile, (left, top))
+        x, y = lefts[1] - _ARROW // 2, top + row[0].height // 2
         draw.line([(x - 6, y - 13), (x + 7, y), (x - 6, y + 13)], _SOFT_INK, width=4, joint="curve")
         draw.rectangle([lefts[0], top, lefts[0] + draw.textlength(scene.title, small) + 12, top + 26], _PAPER)
         draw.text((lefts[0], top + 2), scene.title, _INK, small)
