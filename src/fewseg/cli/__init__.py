@@ -1,6 +1,7 @@
 """The command line: parsing and printing only."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ from fewseg.errors import InputError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if all was done, 1 if only part was, and 2 if nothing could start."""
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Or each retry of a download prints two warnings.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
