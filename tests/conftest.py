@@ -17,7 +17,8 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def engine(monkeypatch):
     """Put the fake engine in the model's place. Its class counts the fits and predictions."""
-    monkeypatch.setitem(sys.modules, "fewseg.inference.engine", fake_engine)
+    for module in fake_engine.MODULES:
+        monkeypatch.setitem(sys.modules, module, fake_engine)
     monkeypatch.setattr(fake_engine.Engine, "fits", [])
     monkeypatch.setattr(fake_engine.Engine, "predictions", 0)
     return fake_engine.Engine

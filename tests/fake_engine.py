@@ -1,4 +1,4 @@
-"""A stand-in for `fewseg.inference.engine` that labels each pixel by the nearest mean brightness."""
+"""A stand-in for the `MODULES` of the model that labels each pixel by the nearest mean brightness."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -6,6 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from fewseg.types import Image, Prediction
+
+MODULES = ("fewseg.inference.engine", "fewseg.inference.fit")
 
 
 def brightness(picture):

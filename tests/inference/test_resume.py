@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 KILLED_RUN = """
 import os, signal, sys
 from tests import fake_engine
-sys.modules["fewseg.inference.engine"] = fake_engine
+sys.modules.update(dict.fromkeys(fake_engine.MODULES, fake_engine))
 from fewseg.cli import main
 
 left, replace = int(sys.argv[1]), os.replace

@@ -27,7 +27,7 @@ class Segmenter:
     """What was learned from a few examples. Get one from `Segmenter.fit` or `Segmenter.load`."""
 
     def __init__(self, task: Task, engine: "Engine") -> None:
-        from fewseg.inference.engine import Fit
+        from fewseg.inference.fit import Fit
 
         self._task = task
         self._engine = engine
