@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from fewseg.errors import InputError
 from fewseg.types import Array
 
 _VALUES_AT_ONCE = 4_000_000
@@ -18,8 +18,6 @@ _LOGITS_PER_ODDS = 1.5
 
 def sensitivity_shift(sensitivity: float) -> float:
     """What to add to every logit. A sensitivity of 0.5 adds nothing."""
-    if not 0 < sensitivity < 1:
-        raise InputError(f"The sensitivity is {sensitivity}. Give a value above 0 and below 1; 0.5 is neutral.")
     return _LOGITS_PER_ODDS * math.log(sensitivity / (1 - sensitivity))
 
 
@@ -30,9 +28,10 @@ class Judge:
     ids: tuple[int, ...]
     background: bool
 
-    def blank(self, shape: Sequence[int]) -> tuple[Array, Array]:
+    def blank(self, shape: Sequence[int], *, order: Literal["C", "F"] = "C") -> tuple[Array, Array]:
         """Arrays for labels and confidence."""
-        return np.zeros(shape, np.uint8 if max(self.ids) < 256 else np.uint16), np.zeros(shape, np.float16)
+        kind = np.uint8 if max(self.ids) < 256 else np.uint16
+        return np.zeros(shape, kind, order), np.zeros(shape, np.float16, order)
 
     def choose(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """(classes, ...) logits to the winner's index (0 for background, then the classes) and its probability."""

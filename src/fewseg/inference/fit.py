@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fewseg.inference.anatomy import Anatomy
 from fewseg.inference.decide import Judge
 from fewseg.inference.packing import pack, unpack
 from fewseg.inference.scale import Scale
@@ -13,13 +14,21 @@ from fewseg.types import Array
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
-    """The part of a fit that is stored as arrays."""
+    """The part of a fit that is stored as arrays.
+
+    Attributes:
+        side: The usual size of an example in pixels, as the side of a square.
+        shift: What holding examples out showed should be added to every logit.
+    """
 
     judge: Judge
     scale: Scale
+    side: float
+    cut: Cut
     guide: Guide
-    cut: Cut | None
-    expected_iou: float | None
+    shift: float = 0.0
+    anatomy: Anatomy | None = None
+    expected_iou: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

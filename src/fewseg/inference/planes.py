@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from fewseg.inference.cache import FeatureCache, content_key
-from fewseg.inference.scale import Scale, Tiling
+from fewseg.inference.scale import Scale, Tile, Tiling
 from fewseg.nets.encoder import BLOCKS, PATCH, Encoder
 from fewseg.nets.views import Shot, View
 from fewseg.ops.display import Window, thin, to_rgb, value_range
@@ -39,7 +39,7 @@ class Plane:
         return Tiling.of((self.pixels.shape[0] * self.aspect, self.pixels.shape[1]), scale.patches)
 
 
-def crop(array: Array, tiling: Tiling, tile: tuple[slice, slice]) -> Array:
+def crop(array: Array, tiling: Tiling, tile: Tile) -> Array:
     """A view of the pixels under a tile. Where there are far more than the encoder takes, it skips some."""
     windows = []
     for span, patches, length in zip(tile, tiling.grid, array.shape, strict=False):
@@ -53,27 +53,31 @@ def crop(array: Array, tiling: Tiling, tile: tuple[slice, slice]) -> Array:
 class Viewer:
     """Encodes planes, each content at most once while the cache holds it."""
 
-    def __init__(self, encoder: Encoder, cache: FeatureCache | None) -> None:
-        self._encoder = encoder
+    def __init__(self, encoders: Sequence[Encoder], cache: FeatureCache | None) -> None:
+        """The tokens of several encoders are joined, so that a cosine is the mean of theirs."""
+        self._encoders = encoders
         self._cache = cache
 
-    def view(self, plane: Plane, scale: Scale, tile: tuple[slice, slice]) -> View:
+    def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
         rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
         rows, columns = (span.stop - span.start for span in tile)
-        tokens = self._encode(resample(rgb, (rows * PATCH, columns * PATCH)))
+        patches = resample(rgb, (rows * PATCH, columns * PATCH))
+        tokens, *more = (self._encode(encoder, patches) for encoder in self._encoders)
+        if more:
+            tokens = np.concatenate([tokens, *more], 2, dtype=np.float32) / np.float32(len(self._encoders) ** 0.5)
         return View(tokens, resample(rgb, (rows * scale.detail, columns * scale.detail)), (rows, columns))
 
-    def shot(self, plane: Plane, scale: Scale, tile: tuple[slice, slice], labels: Array, ids: Sequence[int]) -> Shot:
+    def shot(self, plane: Plane, scale: Scale, tile: Tile, labels: Array, ids: Sequence[int]) -> Shot:
         view = self.view(plane, scale, tile)
         cover = label_cover(crop(labels, plane.tiling(scale), tile), [0, *ids], view.rgb.shape[:2])
         return Shot(view, torch.from_numpy(cover))
 
-    def _encode(self, rgb: Array) -> Array:
+    def _encode(self, encoder: Encoder, rgb: Array) -> Array:
         if self._cache is None:
-            return self._encoder(rgb)
-        key = content_key(f"{self._encoder.digest}{BLOCKS}{self._encoder.runtime.precision}", rgb)
+            return encoder(rgb)
+        key = content_key(f"{encoder.digest}{BLOCKS}{encoder.runtime.precision}", rgb)
         tokens = self._cache.get(key)
         if tokens is None:
-            tokens = self._encoder(rgb)
+            tokens = encoder(rgb)
             self._cache.put(key, tokens)
         return tokens

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -16,8 +17,11 @@ _USUAL_MOST = 32
 _TILED_FROM = 44
 _PATCHES_ACROSS_AN_OBJECT = 2.5
 _FINE_DETAIL = 12
-TILE = 32
+_TILE = 32
 _OVERLAP = 6
+
+Tile: TypeAlias = tuple[slice, slice]
+"""Rows and columns of patches."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,9 @@ class Scale:
 
     patches: float
     detail: int
+
+
+USUAL = Scale(_FEWEST, DETAIL)
 
 
 @dataclass(frozen=True)
@@ -41,17 +48,17 @@ class Tiling:
         """`size` is the picture's height and width, in any unit that is the same for both."""
         stretch = (size[0] / size[1]) ** 0.5
         grid = max(4, round(patches * stretch)), max(4, round(patches / stretch))
-        whole = patches < _TILED_FROM and max(grid) <= 3 * TILE
+        whole = patches < _TILED_FROM and max(grid) <= 3 * _TILE
         rows, columns = ((slice(0, length),) if whole else _windows(length) for length in grid)
         return cls(grid, rows, columns)
 
     @property
-    def tiles(self) -> list[tuple[slice, slice]]:
+    def tiles(self) -> list[Tile]:
         return list(itertools.product(self.rows, self.columns))
 
 
 def _windows(length: int) -> tuple[slice, ...]:
-    count = max(1, -(-(length - _OVERLAP) // (TILE - _OVERLAP)))
+    count = max(1, -(-(length - _OVERLAP) // (_TILE - _OVERLAP)))
     size = -(-(length + (count - 1) * _OVERLAP) // count)
     return tuple(
         slice(start, start + size) for start in np.linspace(0, length - size, count).round().astype(int).tolist()
@@ -60,20 +67,24 @@ def _windows(length: int) -> tuple[slice, ...]:
 
 def thickness(mask: Array) -> float:
     """Four times area over outline, in pixels: a disc's diameter, or twice a line's width. Zero if empty."""
-    mask = mask.view(np.uint8)
+    mask = np.ascontiguousarray(mask).view(np.uint8)
     area = cv2.countNonZero(mask)
     outline = area - cv2.countNonZero(cv2.erode(mask, np.ones((3, 3), np.uint8)))
     return min(4 * area / max(outline, 1), len(mask) + mask.shape[1])
 
 
-def choose_scale(label_maps: Sequence[Array], ids: Sequence[int]) -> Scale:
-    """Few patches for large objects, more for small ones, and tiles where objects would otherwise vanish."""
-    shares = []
-    for each in ids:
-        found = [thickness(labels == each) / labels.size**0.5 for labels in label_maps]
-        shares.append(float(np.median([share for share in found if share])))
-    smallest = min(shares)
-    native = float(np.median([labels.size**0.5 for labels in label_maps])) / PATCH
+def smallest_object(label_maps: Sequence[Array], ids: Sequence[int]) -> float:
+    """The usual thickness of the thinnest class, as a share of its picture's side."""
+    shares = ([thickness(labels == each) / labels.size**0.5 for labels in label_maps] for each in ids)
+    return min(float(np.median([share for share in found if share])) for found in shares)
+
+
+def choose_scale(smallest: float, side: float) -> Scale:
+    """Few patches for large objects, more for small ones, and tiles where objects would otherwise vanish.
+
+    `smallest` comes from `smallest_object`, and `side` is the pictures' size in pixels.
+    """
+    native = side / PATCH
     needed = min(0.7 / smallest, native)
     if needed >= _TILED_FROM:
         return Scale(needed, _FINE_DETAIL if smallest * needed < 0.6 else DETAIL)

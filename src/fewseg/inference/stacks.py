@@ -12,30 +12,42 @@ from fewseg.types import Array, Volume
 
 _AIR_BELOW = -800
 _NARROWEST_CT_WINDOW = 400
+_SOFT_TISSUE = (-160.0, 240.0)
 
 
 @dataclass(frozen=True)
 class Cut:
-    """What the example scans fix for all others: the world axis to cut across and, for CT, the window."""
+    """What the example scans fix for all others. Without example scans, each volume is cut as it was acquired.
 
-    direction: int
-    ct_window: Window | None
+    Attributes:
+        direction: The world axis to cut across.
+        ct_window: The values to show of a CT, chosen around the labelled tissue.
+        gap: Millimetres between the slices worth encoding, judged by the labelled objects' size.
+    """
+
+    direction: int | None = None
+    ct_window: Window | None = None
+    gap: float = 0.0
 
     @classmethod
     def of(cls, scans: Sequence[tuple[Volume, Array]]) -> "Cut":
         """From example scans and their labels."""
-        first, labels = scans[0]
-        tissue = [volume.voxels[labels > 0] for volume, labels in scans if is_ct(volume)]
+        tissue = [thin(volume.voxels[labels > 0], 1) for volume, labels in scans if is_ct(volume)]
         window = None
         if sum(each.size for each in tissue):
-            low, high = value_range(np.concatenate([thin(each, 1) for each in tissue]), clipped_percent=5)
+            low, high = value_range(np.concatenate(tissue), clipped_percent=5)
             reach = max(_NARROWEST_CT_WINDOW / 2, high - low)
             window = ((low + high) / 2 - 1.1 * reach, (low + high) / 2 + 0.9 * reach)
-        return cls(world_axes(first)[_labelled_axis(first, labels)], window)
+        placed = [(volume, labels) for volume, labels in scans if volume.affine is not None]
+        return cls(world_axes(placed[0][0])[_labelled_axis(*placed[0])] if placed else None, window)
 
-    def axis(self, volume: Volume) -> int:
-        """A volume that was acquired in thick slices the other way is still cut as the examples are."""
-        return volume.shape.index(1) if 1 in volume.shape else world_axes(volume).index(self.direction)
+    def axis(self, volume: Volume, labels: Array | None = None) -> int:
+        """An example is cut where it was labelled, and every other scan as the first example is."""
+        if labels is not None:
+            return _labelled_axis(volume, labels)
+        if self.direction is None or volume.affine is None or 1 in volume.shape:
+            return slice_axis(volume)
+        return world_axes(volume).index(self.direction)
 
 
 def is_ct(volume: Volume) -> bool:
@@ -56,22 +68,33 @@ def _labelled_axis(volume: Volume, labels: Array) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """(slice, row, column) voxels, and the size of a voxel along those axes."""
+    """A volume cut across `axis`. `spacing` is a voxel's size along slices, rows and columns."""
 
-    voxels: Array
+    volume: Volume
+    axis: int
     window: Window
     spacing: tuple[float, ...]
 
     @classmethod
-    def of(cls, volume: Volume, cut: Cut) -> "Stack":
-        axis = cut.axis(volume)
+    def of(cls, volume: Volume, cut: Cut, labels: Array | None = None) -> "Stack":
+        axis = cut.axis(volume, labels)
         size = volume.voxel_size or (1.0, 1.0, 1.0)
-        voxels = upright(volume.voxels, volume, axis)
-        window = cut.ct_window if cut.ct_window and is_ct(volume) else value_range(thin(voxels, 3), clipped_percent=0.3)
-        return cls(voxels, window, tuple(size[each] for each in upright_order(volume, axis)))
+        window = cut.ct_window or _SOFT_TISSUE
+        if not is_ct(volume):
+            window = value_range(thin(upright(volume.voxels, volume, axis), 3), clipped_percent=0.3)
+        return cls(volume, axis, window, tuple(size[each] for each in upright_order(volume, axis)))
 
     def __len__(self) -> int:
-        return len(self.voxels)
+        return self.volume.shape[self.axis]
+
+    def upright(self, array: Array) -> Array:
+        """A view, as (slice, row, column), of an array on the volume's grid."""
+        return upright(array, self.volume, self.axis)
 
     def plane(self, index: int) -> Plane:
-        return Plane(self.voxels[index], self.window, self.spacing[1] / self.spacing[2])
+        return Plane(self.upright(self.volume.voxels)[index], self.window, self.spacing[1] / self.spacing[2])
+
+    def sample(self, gap: float) -> range:
+        """Slices about `gap` millimetres apart; all of them in a stack with no place in the world."""
+        step = max(1, round(gap / self.spacing[0])) if self.volume.affine is not None else 1
+        return range((len(self) - 1) % step // 2, len(self), step)

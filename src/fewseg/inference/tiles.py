@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from fewseg.inference.scale import Tiling
+from fewseg.inference.scale import Tile, Tiling
 
 
 def _ramp(length: int) -> Tensor:
@@ -22,7 +22,7 @@ def _shares(spans: tuple[slice, ...], detail: int) -> list[Tensor]:
     return [ramp / total[span.start * detail : span.stop * detail] for span, ramp in zip(spans, ramps, strict=True)]
 
 
-def blended_bands(tiling: Tiling, detail: int, score: Callable[[tuple[slice, slice]], Tensor]) -> Iterator[Tensor]:
+def blended_bands(tiling: Tiling, detail: int, score: Callable[[Tile], Tensor]) -> Iterator[Tensor]:
     """Consecutive (classes, rows, width) bands of the whole plane's logits, from each tile's own."""
     across = _shares(tiling.columns, detail)
     stops = [*(span.start for span in tiling.rows[1:]), tiling.grid[0]]

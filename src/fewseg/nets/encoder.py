@@ -14,6 +14,7 @@ from fewseg.nets.runtimes import OpenVinoRuntime, Runtime, TorchRuntime, choose_
 from fewseg.types import Array
 
 SMALL = "vit_small_patch14_dinov2.lvd142m"
+BASE = "vit_base_patch14_dinov2.lvd142m"
 PATCH = 14
 BLOCKS = (6, 9, 12)
 """Early blocks suit textures and anatomy, the last suits objects. They stay apart, for the fusion network to weigh."""

@@ -19,13 +19,14 @@ def find_weights(name: str) -> Path:
             )
         return path
 
-    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     cached = try_to_load_from_cache(f"timm/{name}", _FILE)
     if isinstance(cached, str):
         return Path(cached)
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
+        get_hf_file_metadata(hf_hub_url(f"timm/{name}", _FILE), token=False)  # Offline, a download retries for long.
         return Path(hf_hub_download(f"timm/{name}", _FILE, token=False))
     except Exception as error:  # The hub's client raises its transport's errors as well as its own.
         raise InputError(

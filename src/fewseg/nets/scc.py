@@ -20,5 +20,5 @@ class ConsistencyCalibration(nn.Module):
 
     def forward(self, features: Tensor, weights: Tensor) -> Tensor:
         """(B, width, h, w) features and (B or 1, h w, h w) weights to (B, out, h, w)."""
-        calibrated: Tensor = weights @ self.transform(features.flatten(2).mT)
-        return calibrated.mT.unflatten(2, features.shape[2:])
+        calibrated: Tensor = (weights @ self.transform(features.flatten(2).mT)).mT.unflatten(2, features.shape[2:])
+        return calibrated

@@ -47,5 +47,5 @@ def upright(array: Array, volume: Volume, axis: int) -> Array:
     if volume.affine is not None:
         world = world_axes(volume)
         ascending = [volume.affine[world[each], each] > 0 for each in range(3)]
-        array = np.flip(array, [each for each in range(3) if ascending[each] != (each == axis)])
+        array = np.flip(array, tuple(each for each in range(3) if ascending[each] != (each == axis)))
     return array.transpose(*order, *range(3, array.ndim))

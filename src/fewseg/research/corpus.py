@@ -53,7 +53,7 @@ def build_corpus(coco: Coco, encoder: Encoder, folder: Path, *, seed: int, share
     missing = {path: draw for path, draw in missing.items() if not path.exists()}
     with ThreadPoolExecutor(1) as pool:
         for path, scenes in zip(missing, pool.map(lambda draw: draw(), missing.values()), strict=True):
-            arrays = {}
+            arrays: dict[str, Array] = {}
             for number, scene in enumerate(scenes):
                 parts = {"rgb": scene.rgb, "labels": scene.labels, "source": np.array([scene.source])}
                 parts["tokens"] = encoder(scene.rgb)

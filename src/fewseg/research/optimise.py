@@ -14,7 +14,7 @@ _REPORTS = 20
 
 def _orthogonalise(matrix: Tensor) -> Tensor:
     """Newton-Schulz steps that bring all singular values near 1."""
-    wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
+    wide: Tensor = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
     wide = wide / (wide.norm() + 1e-7)
     for _ in range(5):
         gram = wide @ wide.T

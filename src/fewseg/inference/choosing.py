@@ -1,0 +1,46 @@
+"""Which pictures to label first: those that between them best stand for the rest."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.scale import USUAL
+from fewseg.inference.stacks import Cut, Stack
+from fewseg.inference.unlabelled import shuffled
+from fewseg.types import Image, Picture
+
+_CANDIDATES = 300
+
+
+def choose_pictures(viewer: Viewer, loaders: Sequence[Callable[[], Picture]], count: int) -> list[int]:
+    """Indices of `loaders`, most useful first. A scan is judged by its middle slice."""
+    looks = {index: _look(viewer, picture) for index, picture in shuffled(loaders, max(_CANDIDATES, count))}
+    indices = list(looks)
+    return [indices[n] for n in representatives(torch.stack(list(looks.values())), count)] if looks else []
+
+
+def representatives(vectors: Tensor, count: int) -> list[int]:
+    """Greedy facility location on (N, D) unit vectors: each choice most raises all others' best likeness."""
+    likeness = vectors @ vectors.T
+    best = torch.full((len(vectors),), -1.0)
+    chosen: list[int] = []
+    for _ in range(min(count, len(vectors))):
+        gains = torch.maximum(likeness, best).sum(1)
+        gains[chosen] = -torch.inf
+        chosen.append(int(gains.argmax()))
+        best = torch.maximum(best, likeness[chosen[-1]])
+    return chosen
+
+
+def _look(viewer: Viewer, picture: Picture) -> Tensor:
+    if isinstance(picture, Image):
+        plane = Plane.of(picture)
+    else:
+        stack = Stack.of(picture, Cut())
+        plane = stack.plane(len(stack) // 2)
+    tiles = plane.tiling(USUAL).tiles
+    view = viewer.view(plane, USUAL, tiles[len(tiles) // 2])
+    return normalize(torch.cat([view.summary, normalize(view.tokens[-1].mean(0), dim=0)]), dim=0)

@@ -1,0 +1,107 @@
+"""Applying a lesson to a photo or a scan."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewseg.inference.anatomy import look
+from fewseg.inference.fit import Lesson
+from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.scale import Scale, Tile
+from fewseg.inference.stacks import Stack
+from fewseg.inference.tiles import blended_bands
+from fewseg.nets.default import DefaultModel
+from fewseg.types import Array
+
+_SIMILAR_SIZE = 2.0
+_TRIAL_TILES = 3
+
+
+@dataclass
+class Predictor:
+    """Segments one picture. `presence` gathers the logits of each tile that it has scored."""
+
+    viewer: Viewer
+    model: DefaultModel
+    lesson: Lesson
+    shift: float
+    presence: list[Tensor] = field(default_factory=list)
+
+    def flat(self, plane: Plane) -> tuple[Array, Array]:
+        """Labels and confidence."""
+        scale = scale_for(self.viewer, self.lesson, plane)
+        labels, confidence = self.lesson.judge.blank(plane.pixels.shape[:2])
+        height = plane.tiling(scale).grid[0] * scale.detail
+        self.lesson.judge.paint(self._bands(plane, scale), height, labels, confidence)
+        return labels, confidence
+
+    def volume(self, stack: Stack) -> tuple[Array, Array]:
+        """Labels and confidence, in the volume's own axis order."""
+        judge, anatomy = self.lesson.judge, self.lesson.anatomy
+        sample = stack.sample(self.lesson.cut.gap)
+        planes: Iterable[Tensor]
+        if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
+            logits, looks = self.scan(stack)
+            anatomy.trim(judge, logits, looks, sample.step * stack.spacing[0])
+            planes = logits.unbind(1)
+        else:
+            planes = (logits for logits, _ in self._slices(stack))
+        labels, confidence = judge.blank(stack.volume.shape, order="F" if stack.axis == 2 else "C")
+        for index, logits in enumerate(_between(planes, sample, len(stack))):
+            judge.paint([logits], logits.shape[1], stack.upright(labels)[index], stack.upright(confidence)[index])
+        return labels, confidence
+
+    def scan(self, stack: Stack) -> tuple[Tensor, Tensor]:
+        """(classes, slices, H, W) `float16` logits of the sampled slices, and their (slices, D) looks."""
+        logits, looks = zip(*((logits.half(), seen) for logits, seen in self._slices(stack)), strict=True)
+        return torch.stack(logits, 1), torch.stack(looks)
+
+    def _slices(self, stack: Stack) -> Iterator[tuple[Tensor, Tensor]]:
+        scale = scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
+        for index in stack.sample(self.lesson.cut.gap):
+            looks: list[Tensor] = []
+            logits = torch.cat(list(self._bands(stack.plane(index), scale, looks)), 1)
+            yield logits, torch.stack(looks).mean(0)
+
+    def _bands(self, plane: Plane, scale: Scale, looks: list[Tensor] | None = None) -> Iterator[Tensor]:
+        def score(tile: Tile) -> Tensor:
+            view = self.viewer.view(plane, scale, tile)
+            scores = self.model(self.lesson.guide, view)
+            self.presence.append(scores.presence)
+            if looks is not None:
+                looks.append(look(view))
+            pixels: Tensor = scores.pixels + (self.lesson.shift + self.shift)
+            return pixels
+
+        return blended_bands(plane.tiling(scale), scale.detail, score)
+
+
+def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
+    """A plane far larger than the examples shows either the same in more pixels, or more at the same size.
+
+    Whichever reading makes it look more like the examples wins. The same holds for a far smaller one.
+    """
+    ratio = plane.side / lesson.side
+    if 1 / _SIMILAR_SIZE < ratio < _SIMILAR_SIZE:
+        return lesson.scale
+
+    def likeness(scale: Scale) -> float:
+        tiles = plane.tiling(scale).tiles
+        trial = np.random.default_rng(0).permutation(len(tiles))[:_TRIAL_TILES]
+        summaries = torch.stack([viewer.view(plane, scale, tiles[index]).summary for index in trial])
+        return float((summaries @ lesson.guide.summaries.T).amax(1).mean())
+
+    return max(lesson.scale, replace(lesson.scale, patches=lesson.scale.patches * ratio), key=likeness)
+
+
+def _between(planes: Iterable[Tensor], sample: range, count: int) -> Iterator[Tensor]:
+    """Logits for each of `count` slices, interpolated from those of the sampled ones."""
+    done, before = 0, None
+    for index, plane in zip(sample, planes, strict=True):
+        after = plane.float()
+        for each in range(done, count if index == sample[-1] else index + 1):
+            yield after if before is None else after.lerp(before, max(index - each, 0) / sample.step)
+        done, before = index + 1, after

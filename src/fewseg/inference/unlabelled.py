@@ -1,0 +1,75 @@
+"""Learning from unlabelled pictures: those whose masks look safe become further examples."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, cosine_similarity, normalize, one_hot
+
+from fewseg.errors import InputError
+from fewseg.inference.decide import Judge
+from fewseg.nets.default import Scores
+from fewseg.nets.views import Shot, View
+from fewseg.ops.poisson import neighbour_graph, poisson_learning
+from fewseg.types import Picture
+
+SAMPLE = 16
+_MOST = 6
+_LEAST_SURENESS = 0.45
+_LEAST_AGREEMENT = 0.3
+_WINDOW = 2
+_NEIGHBOURS = 10
+_STEPS = 30
+
+
+def shuffled(loaders: Sequence[Callable[[], Picture]], most: int) -> Iterator[tuple[int, Picture]]:
+    """Up to `most` pictures with their indices, always in the same order. Those that cannot be read are skipped."""
+    for index in np.random.default_rng(0).permutation(len(loaders)).tolist():
+        if not most:
+            return
+        try:
+            yield index, loaders[index]()
+        except InputError:  # The run reports it when that input's turn comes.
+            continue
+        most -= 1
+
+
+def pseudo_examples(judge: Judge, shots: Sequence[Shot], views: Sequence[View], scores: Sequence[Scores]) -> list[Shot]:
+    """The views whose masks the model is sure of and Poisson learning, a quite different method, agrees with."""
+    spread = _spread_labels(shots, views)
+    ranked = []
+    for view, score, poisson in zip(views, scores, spread, strict=True):
+        cover = one_hot(judge.choose(score.pixels)[0].long(), 1 + len(judge.ids)).permute(2, 0, 1).float()
+        marked = cover[1:].sum((1, 2)) > 0
+        if not marked.any():
+            continue
+        chances, masks = score.pixels[marked].sigmoid(), cover[1:][marked]
+        sureness = 2 * (chances * masks).sum((1, 2)) / (chances + masks).sum((1, 2)) * score.presence[marked].sigmoid()
+        pooled, poisson = _pool(masks, view.detail), poisson[:, marked]
+        agreement = cosine_similarity(poisson - poisson.mean(0), pooled - pooled.mean(0), dim=0)
+        if sureness.mean() > _LEAST_SURENESS and agreement.mean() > _LEAST_AGREEMENT:
+            ranked.append((float(sureness.mean() * agreement.mean()), Shot(view, cover)))
+    ranked.sort(key=lambda pair: -pair[0])
+    return [shot for _, shot in ranked[: min(_MOST, (len(views) + 1) // 2)]]
+
+
+def _pool(maps: Tensor, detail: int = 1) -> Tensor:
+    """PoissonSeg's local prototypes (Eq. 1): (C, H, W) maps as (windows, C) means."""
+    return avg_pool2d(maps, _WINDOW * detail, ceil_mode=True).flatten(1).T
+
+
+def _spread_labels(shots: Sequence[Shot], views: Sequence[View]) -> tuple[Tensor, ...]:
+    """Each view's (windows, classes) Poisson scores, over one graph of all the examples and views."""
+    pictures = [*(shot.view for shot in shots), *views]
+    points = [normalize(_pool(view.centred[-1].T.unflatten(1, view.grid)), dim=1) for view in pictures]
+    sizes = [len(each) for each in points]
+    graph = neighbour_graph(
+        torch.cat(points),
+        min(_NEIGHBOURS, sum(sizes) - max(sizes)),
+        groups=torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)),
+    )
+    cover = torch.cat([_pool(shot.cover, shot.view.detail) for shot in shots])
+    known = cover.sum(1, keepdim=True)
+    labels = cover + (1 - known) * cover.sum(0) / known.sum()  # The mean label is no source, as befits the unlabelled.
+    return tuple(poisson_learning(graph, labels, steps=_STEPS)[:, 1:].split(sizes)[len(shots) :])

@@ -1,0 +1,77 @@
+import numpy as np
+import torch
+
+from fewseg.inference.anatomy import Anatomy, agrees, align, find_parts
+from fewseg.inference.decide import Judge
+from fewseg.inference.stacks import Cut, Stack
+from fewseg.types import Volume
+
+JUDGE = Judge((1,), True)
+LOOKS = torch.randn(30, 64, generator=torch.Generator().manual_seed(0))
+
+
+def balls(*places):
+    grid = np.indices((30, 64, 64))
+    return np.any([sum((axis - at) ** 2 for axis, at in zip(grid, place, strict=True)) < 36 for place in places], 0)
+
+
+def logits_of(mask):
+    return torch.from_numpy(np.where(mask, 4.0, -4.0)).half()[None]
+
+
+def parts_of(example, side_mm=320):
+    labelled = np.zeros(example.shape, int)
+    labelled[10] = example[10]
+    return find_parts(JUDGE, logits_of(example), labelled, side_mm)
+
+
+def trimmed(example, found):
+    logits = logits_of(found)
+    Anatomy(tuple(parts_of(example)), LOOKS, 5.0).trim(JUDGE, logits, LOOKS, 5.0)
+    return (logits[0] > 0).numpy()
+
+
+def test_a_shorter_scan_with_other_spacing_is_placed_along_the_example():
+    np.testing.assert_allclose(align(LOOKS, 5.0, LOOKS[8:28:2], 10.0), np.arange(8, 28, 2), atol=0.5)
+
+
+def test_an_organ_loses_its_twin_on_the_other_side_and_look_alikes_far_along_the_body():
+    found = balls((11, 32, 18), (10, 30, 48), (26, 30, 16))
+    np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found), balls((11, 32, 18)))
+
+
+def test_a_pair_labelled_as_one_class_stays_a_pair():
+    pair = balls((10, 30, 16), (10, 30, 48))
+    np.testing.assert_array_equal(trimmed(pair, pair | balls((20, 55, 32))), pair)
+
+
+def test_lesions_elsewhere_than_the_examples_are_all_kept():
+    found = balls((8, 12, 50), (24, 52, 45))
+    np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found), found)
+
+
+def test_scattered_or_small_things_are_no_organs():
+    assert parts_of(balls((10, 10, 10), (10, 30, 30), (10, 50, 50))) == []
+    assert parts_of(balls((10, 30, 30)), side_mm=100) == []
+
+
+def test_another_example_must_show_the_class_in_the_same_place():
+    parts = parts_of(balls((10, 30, 16)))
+    assert agrees(parts, 0, balls((15, 32, 18)))
+    assert not agrees(parts, 0, balls((15, 32, 48)))
+
+
+def test_scans_are_cut_the_way_the_example_was_labelled():
+    volume, labels = Volume(np.zeros((20, 20, 20)), np.eye(4)), np.full((20, 20, 20), -1)
+    labels[:, [5, 9]] = 1
+    assert Cut.of([(volume, labels)]).axis(volume) == 1
+    assert Cut.of([(volume, np.ones_like(labels))]).axis(volume) == 2
+
+
+def test_ct_is_windowed_around_the_labelled_tissue_and_mri_by_its_own_range():
+    voxels = np.full((20, 20, 20), -1000.0)
+    voxels[5:15], voxels[5:7] = 40, 700
+    ct = Volume(voxels, np.eye(4))
+    soft, bone = (Stack.of(ct, Cut.of([(ct, (voxels == value).astype(int))])).window for value in (40, 700))
+    assert -300 < soft[0] < 40 < soft[1] < 300 < bone[0] < 700 < bone[1]
+    assert Stack.of(Volume(3 * (voxels + 1000), np.eye(4)), Cut(ct_window=soft)).window == (0, 5100)

@@ -1,0 +1,54 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from fewseg.inference.cache import FeatureCache, content_key
+
+FEATURES = np.random.default_rng(0).normal(size=(50, 100)).astype(np.float16)
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEWSEG_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("FEWSEG_CACHE_GB", "0.000036")  # Three entries.
+    return FeatureCache()
+
+
+def test_another_run_reads_what_was_stored_until_it_is_cleared(cache):
+    cache.put("a", FEATURES)
+    np.testing.assert_array_equal(FeatureCache().get("a"), FEATURES)
+    FeatureCache().clear()
+    assert cache.get("a") is None
+
+
+@pytest.mark.parametrize("place", [0, 80, 5000, -30])
+def test_a_damaged_entry_never_gives_other_features(cache, place):
+    cache.put("a", FEATURES)
+    path = cache.info().folder / "a.npz"
+    content = bytearray(path.read_bytes())
+    content[place] ^= 0xFF
+    path.write_bytes(content)
+    assert cache.get("a") is None
+
+
+def test_the_entry_used_longest_ago_goes_first(cache):
+    for age, key in enumerate("abc"):
+        cache.put(key, FEATURES)
+        os.utime(cache.info().folder / f"{key}.npz", (age, age))
+    cache.get("a")
+    cache.put("d", FEATURES)
+    assert [cache.get(key) is not None for key in "abcd"] == [True, False, True, True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX permissions")
+def test_only_its_owner_may_read_it(cache):
+    cache.put("a", FEATURES)
+    assert cache.info().folder.stat().st_mode & 0o077 == 0
+
+
+def test_keys_differ_by_model_shape_and_content():
+    pixels = np.zeros((2, 3), np.uint8)
+    keys = content_key("m", pixels), content_key("n", pixels), content_key("m", pixels.T), content_key("m", pixels + 1)
+    assert len(set(keys)) == 4
