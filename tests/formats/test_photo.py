@@ -85,6 +85,13 @@ def test_one_bit(tmp_path):
     assert_array_equal(read_mask(source_of(tmp_path / "a.png")).values.view(np.uint8), bits)
 
 
+@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("options", [{}, {"icc_profile": b"VP8L VP8 "}])
+def test_a_webp_is_lossy_by_its_codec(tmp_path, lossless, options):
+    Image.fromarray(RGB).save(tmp_path / "a.webp", lossless=lossless, **options)
+    assert read_mask(source_of(tmp_path / "a.webp")).lossy != lossless
+
+
 def test_only_lossy_files_say_so(tmp_path):
     for name in ("a.jpg", "a.png"):
         Image.fromarray(RGB).save(tmp_path / name)

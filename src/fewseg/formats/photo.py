@@ -1,5 +1,6 @@
 """JPEG, PNG, WebP, BMP, HEIC and their like, through Pillow."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from fewseg.types import Array
 
 # Pillow tells these apart by content, so a HEIC or WebP that was saved as .jpg is read all the same.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "HEIF", "JPEG2000")
-_LOSSY = {"JPEG", "MPO", "WEBP", "AVIF", "HEIF", "JPEG2000"}
+_LOSSY = {"JPEG", "MPO", "AVIF", "HEIF", "JPEG2000"}
 _WITH_MAIN_FRAME = {"MPO", "HEIF"}  # Phones add depth and gain maps as further frames.
 _PLAIN_MODES = {"1", "L", "LA", "P", "RGB", "RGBA", "I", "I;16", "I;16B", "F"}
+_RIFF_HEADER = 12
 _PALETTE = bytes(part for class_id in range(256) for part in class_colour(class_id))
 
 pi_heif.register_heif_opener(thumbnails=False)
@@ -49,7 +51,7 @@ def read(path: Path, *, formats: Sequence[str] = _FORMATS) -> Raster:
             upright(values, orientation=image.getexif().get(ExifTags.Base.Orientation)),
             channels=values.ndim == 3,
             palette=palette,
-            lossy=image.format in _LOSSY,
+            lossy=image.format in _LOSSY or (image.format == "WEBP" and _is_lossy_webp(path)),
             alpha=values.shape[2:] in ((2,), (4,)),
         )
 
@@ -65,6 +67,16 @@ def write_png(path: Path, values: Array, *, coloured: bool) -> None:
 def _is_deep_colour_png(image: ImageFile.ImageFile) -> bool:
     """Whether Pillow would keep only the upper 8 of 16 bits."""
     return image.format == "PNG" and image.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
+
+
+def _is_lossy_webp(path: Path) -> bool:
+    """Pillow does not say which of WebP's two codecs a file uses. The name of the chunk with the pixels does."""
+    with path.open("rb") as file:
+        file.seek(_RIFF_HEADER)
+        while (name := file.read(4)) not in (b"VP8 ", b"VP8L", b""):
+            size = int.from_bytes(file.read(4), "little")
+            file.seek(size + size % 2, os.SEEK_CUR)
+    return name != b"VP8L"
 
 
 def _mode_to_read(image: Image.Image) -> str:

@@ -69,6 +69,10 @@ def test_soft_and_lossy_masks_are_one_class(tmp_path, mask, options):
     assert np.count_nonzero((labels > 0) != DISC) <= 12
 
 
+def test_a_lossless_webp_keeps_small_ids(tmp_path):
+    assert np.array_equal(*labels_of(tmp_path, TWO, suffix=".webp", lossless=True), TWO)
+
+
 @pytest.mark.parametrize("colours", [COLOURS, np.array([0, 128, 255], np.uint8)], ids=["colours", "greys"])
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
 def test_soft_edges_grow_no_rim_of_a_third_class(tmp_path, colours, suffix):
