@@ -1,5 +1,8 @@
 import errno
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -8,9 +11,17 @@ from fewseg.cli import main
 from fewseg.formats.exports import FORMATS
 from fewseg.inference import batch
 from fewseg.inference.cache import FeatureCache
-from tests.jobs import photo, save, square
+from tests.jobs import REPOSITORY, photo, save, square
 
 pytestmark = pytest.mark.usefixtures("engine")
+
+WITH_FAKE_ENGINE = """
+import sys
+from tests import fake_engine
+sys.modules.update(dict.fromkeys(fake_engine.MODULES, fake_engine))
+from fewseg.cli import main
+sys.exit(main())
+"""
 
 
 @pytest.fixture
@@ -51,6 +62,18 @@ def test_brackets_in_names_are_neither_markup_nor_json(command, job, monkeypatch
     assert status == 1
     assert "1 input done, 1 failed" in out
     assert "[red].png: It is damaged" in err
+
+
+def test_any_name_prints_in_an_ascii_locale(job):
+    (job.examples / "classes.json").write_text('{"0": "Luft²", "1": "Bl\\u00e4tter 葉"}', "utf-8")
+    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for arguments in (job.arguments("--format", "yolo"), ["score", job.out, job.out]):
+        command = [sys.executable, "-c", WITH_FAKE_ENGINE, *arguments]
+        run = subprocess.run(command, cwd=REPOSITORY, env=ascii_only, capture_output=True, encoding="ascii")
+        assert run.returncode == 0, run.stderr
+        assert r"Luft\xb2" in run.stderr or "score" in arguments
+        assert r"Bl\xe4tter \u8449" in run.stdout + run.stderr
+    assert job.results()["a.png"]["class"] == "Blätter 葉"
 
 
 def test_label_decisions_are_printed(command, job):
@@ -150,6 +173,13 @@ def test_score_pairs_classes_by_name_and_then_by_id(command, tmp_path):
         **dict.fromkeys(("class 4", "class 5"), "0.0"),
         "mean": "60.0",
     }
+
+
+def test_score_says_so_when_it_pairs_classes_of_different_names(command, job, tmp_path):
+    job.run()
+    save(tmp_path / "truth/a.png", square(4))
+    (tmp_path / "truth/classes.json").write_text('{"1": "crack"}')
+    assert "predicted tile is scored against the true crack" in command("score", job.out, tmp_path / "truth")[2]
 
 
 def test_score_refuses_masks_that_do_not_pair(command, job, tmp_path):

@@ -28,7 +28,7 @@ class Encoding:
     """How pictures are read and encoded.
 
     Args:
-        channels: Up to three channels, such as 0,2, to read from files with more than three.
+        channels: One to three channels to use, counted from 0, such as 0,2. Needed past three; applies to RGB too.
         device: auto, cpu, cuda or mps.
         no_cache: Keep no image features on disk.
     """

@@ -64,6 +64,8 @@ def _match(predicted: Mapping[int, str], truth: Mapping[int, str]) -> Iterator[C
             yield ClassPair(name, key, by_name[name])
         elif key in unmatched:
             other = unmatched.pop(key)
+            if f"class {key}" not in (name, other):
+                _log.warning("The predicted %s is scored against the true %s, as both have id %d.", name, other, key)
             yield ClassPair(other if name == f"class {key}" else name, key, key)
         else:
             yield ClassPair(name, key, None)

@@ -52,7 +52,7 @@ class Segmenter:
             unlabelled: Files or folders of pictures like those to come. A few are sampled, always the same ones.
             quality: `fast` or `best`.
             ignore_label: The mask value that means unlabelled, or `none`. By default 255, unless it is the only class.
-            channels: One to three channels, counted from 0, to read from files with more than three.
+            channels: One to three channels to use, counted from 0. Needed past three; applies to RGB too.
             device: `auto`, `cpu`, `cuda` or `mps`.
             cache: Whether to keep the encoder's features on disk.
 

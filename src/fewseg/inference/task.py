@@ -25,7 +25,7 @@ class Task:
     """Examples, and what one engine learned from them.
 
     Attributes:
-        channels: Those to read from files with more than three.
+        channels: Those to read from each picture that has channels.
         unlabelled: A hash of where the unlabelled images came from.
         fingerprint: That of the engine which made `fitted`. Any other must fit the examples again.
     """
