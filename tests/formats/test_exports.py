@@ -16,7 +16,7 @@ from pydicom.uid import CTImageStorage, DigitalXRayImageStorageForPresentation
 from scipy import ndimage
 
 from fewseg.errors import InputError
-from fewseg.formats.exports import export, finish
+from fewseg.formats.exports import FOLDER_FILES, export, finish
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import find_sources
 from fewseg.types import Prediction
@@ -61,7 +61,8 @@ def run(format, path, labels, confidence=None):
     confidence = np.full(labels.shape, 0.75) if confidence is None else confidence
     prediction = Prediction(labels, confidence.astype(np.float16), {})
     written = export(format, path.parent / "out", source, read_picture(source), prediction, CLASSES)
-    finish(format, path.parent / "out", [source], CLASSES)
+    if format in FOLDER_FILES:
+        finish(format, path.parent / "out" / FOLDER_FILES[format], [source], CLASSES)
     return written
 
 
@@ -98,7 +99,7 @@ def test_coco_gathers_earlier_runs_and_skips_what_failed(photo):
     sources = find_sources([photo.parent])
     run("coco", photo, nested())
     run("coco", photo.with_name("c.jpg"), nested())
-    finish("coco", photo.parent / "out", sources, CLASSES)
+    finish("coco", photo.parent / "out" / FOLDER_FILES["coco"], sources, CLASSES)
     coco = COCO(photo.parent / "out/coco/annotations.json")
     assert {image["file_name"]: len(coco.imgToAnns[key]) for key, image in coco.imgs.items()} == {
         "a 1.jpg": 6,

@@ -1,6 +1,7 @@
 """Running again does what is left or changed, and no more."""
 
 import errno
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fewseg.formats.exports import FOLDER_FILES
 from fewseg.inference import batch
 from tests.jobs import REPOSITORY, contents, load, photo, save, square
 
@@ -111,6 +113,50 @@ def test_a_killed_run_goes_on_to_the_same_results(job, tmp_path, renames):
 
     assert (len(summary.done), len(summary.reused), summary.edited) == (3, finished, [])
     assert results(job.out) == results(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("format", FOLDER_FILES)
+def test_a_run_killed_as_it_gathers_an_export_goes_on(job, tmp_path, monkeypatch, format):
+    job.run(out=tmp_path / "whole", formats=format)
+    replace = Path.replace
+
+    def replace_then_stop(draft, target):
+        replace(draft, target)
+        if target == job.out / FOLDER_FILES[format]:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_then_stop)
+        with pytest.raises(KeyboardInterrupt):
+            job.run(formats=format)
+
+    assert len(job.run(formats=format).reused) == 3
+    assert results(job.out) == results(tmp_path / "whole")
+
+
+def test_an_earlier_export_keeps_no_outdated_mask(job):
+    job.run(formats="coco")
+    save(job.inputs / "a.png", photo(square(12)))
+    job.run()
+    annotations = json.loads((job.out / "coco/annotations.json").read_text())["annotations"]
+    assert [each["area"] for each in annotations] == [36, 64]
+
+
+def test_pixels_are_let_go_before_the_mask_is_written(job, monkeypatch):
+    pixels, read_picture, write_mask = {}, batch.read_picture, batch.write_mask
+
+    def watching(source, **options):
+        picture = read_picture(source, **options)
+        pixels[source] = weakref.ref(picture.pixels)
+        return picture
+
+    def checking(path, labels, source, picture):
+        assert pixels[source]() is None
+        write_mask(path, labels, source, picture)
+
+    monkeypatch.setattr(batch, "read_picture", watching)
+    monkeypatch.setattr(batch, "write_mask", checking)
+    assert not job.run().failed
 
 
 def test_a_full_disk_stops_the_run_and_the_next_goes_on(job, tmp_path, monkeypatch):

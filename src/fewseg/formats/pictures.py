@@ -12,7 +12,7 @@ from fewseg.errors import InputError
 from fewseg.files import atomic
 from fewseg.formats.raster import Raster, RawMask, decoding
 from fewseg.formats.sources import Source
-from fewseg.formats.suffixes import META_IMAGE, SUPPORTED, kind_of, suffix_of
+from fewseg.formats.suffixes import META_IMAGE, SUPPORTED, is_slicer_segmentation, kind_of, suffix_of
 from fewseg.types import Array, Image, Picture, Volume
 
 __all__ = ["RawMask", "mask_suffix", "place_in_world", "read_mask", "read_picture", "write_grid", "write_mask"]
@@ -30,6 +30,8 @@ def read_picture(source: Source, *, channels: Sequence[int] | None = None) -> Pi
         InputError: The file is damaged, ambiguous or past the size limits.
     """
     with decoding(source.name):
+        if is_slicer_segmentation(source.paths[0]):
+            raise InputError("It is a segmentation from 3D Slicer, not a scan. Give the scan's own file.")
         raster = _read(source)
         values = _display_values(raster, channels)
         spatial_axes = raster.values.ndim - raster.channels - bool(channels and raster.unnamed_pages)

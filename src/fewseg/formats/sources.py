@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewseg.errors import InputError
-from fewseg.formats.suffixes import SUPPORTED, kind_of, suffix_of
+from fewseg.formats.suffixes import SUPPORTED, is_slicer_segmentation, kind_of, suffix_of
 
 _STRAYS = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information"}
 
@@ -50,7 +50,7 @@ def stem_of(path: Path) -> str:
     return path.name if path.suffix[1:].isdigit() else path.stem
 
 
-def find_sources(inputs: Sequence[Path], *, exclude: Sequence[Path] = ()) -> list[Source]:
+def find_sources(inputs: Sequence[Path], *, exclude: Sequence[Path] = (), segmentations: bool = False) -> list[Source]:
     """List the pictures among files and folders, subfolders included, in order of name.
 
     No pixels are read: a damaged file is listed, and fails by name when it is read.
@@ -58,6 +58,7 @@ def find_sources(inputs: Sequence[Path], *, exclude: Sequence[Path] = ()) -> lis
     Args:
         inputs: A file named here is listed whatever its extension; in a folder, only pictures are.
         exclude: Files and folders to pass over, such as the run's own output.
+        segmentations: Whether to list 3D Slicer's too. One that is the only file named is always listed.
     """
     excluded = {path.resolve() for path in exclude}
     # A shell's `photos/*` names the output folder and the stray files too.
@@ -79,7 +80,10 @@ def find_sources(inputs: Sequence[Path], *, exclude: Sequence[Path] = ()) -> lis
         else:
             raise InputError(f"{given} does not exist. Check the path, and put it in quotes if it has spaces.")
 
-    drafts = list(_drafts(depths, named))
+    keep = named if len(named) == 1 else set()  # Of several, some may be there through a shell's `*`.
+    if not segmentations:
+        depths = {path: depth for path, depth in depths.items() if path in keep or not is_slicer_segmentation(path)}
+    drafts = list(_drafts(depths, keep))
     if not drafts:
         places = ", ".join(map(str, inputs)) or "the inputs"
         raise InputError(f"No images or scans were found in {places}. Give {SUPPORTED} files, or folders of them.")
@@ -114,7 +118,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
             yield path
 
 
-def _drafts(depths: dict[Path, int], named: set[Path]) -> Iterator[_Draft]:
+def _drafts(depths: dict[Path, int], keep: set[Path]) -> Iterator[_Draft]:
     """A draft for each file or DICOM series; `depths` says how many folders below its input each file lies."""
     dicom = {path for path in depths if kind_of(path) == "dicom"}
     singles = [path for path in depths if path not in dicom]
@@ -122,7 +126,7 @@ def _drafts(depths: dict[Path, int], named: set[Path]) -> Iterator[_Draft]:
         from fewseg.formats.dicom_series import group_series
 
         stacks = defaultdict(list)
-        for series in group_series(sorted(dicom), keep=named if len(named) == 1 else ()):
+        for series in group_series(sorted(dicom), keep=keep):
             if len(series.paths) == 1:
                 singles.append(series.paths[0])
             else:

@@ -24,6 +24,11 @@ def suffix_of(path: Path) -> str:
     return next((suffix for suffix in _KINDS if name.endswith(suffix)), "")
 
 
+def is_slicer_segmentation(path: Path) -> bool:
+    """Whether the name says that the file holds 3D Slicer's segments, and so is no picture."""
+    return suffix_of(path) == ".seg.nrrd"
+
+
 def kind_of(path: Path) -> Kind | None:
     """The reader for a file, if any. DICOM files often have no extension, so other files are checked for its mark."""
     if suffix := suffix_of(path):

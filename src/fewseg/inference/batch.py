@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import json
 import logging
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -13,8 +14,9 @@ import numpy as np
 
 from fewseg.errors import InputError
 from fewseg.formats.exports import export
-from fewseg.formats.pictures import mask_suffix, read_mask, read_picture, write_mask
-from fewseg.formats.raster import decoding, slab_ranges
+from fewseg.formats.labels import read_edited
+from fewseg.formats.pictures import mask_suffix, read_picture, write_mask
+from fewseg.formats.raster import decoding
 from fewseg.formats.sources import Source
 from fewseg.inference.digests import digest
 from fewseg.inference.folder import MASKS, OVERLAYS, OutFolder, draft_name
@@ -22,7 +24,7 @@ from fewseg.inference.ledger import Entry, Ledger
 from fewseg.outputs.measurements import Result, Status, measure, scale_of, xyz_axes
 from fewseg.outputs.overlays import draw_overlay, encode_jpeg
 from fewseg.outputs.tables import object_rows
-from fewseg.types import Picture, Prediction
+from fewseg.types import Image, Picture, Prediction
 
 LARGE_PIXELS = 30_000_000
 """Two pictures above this size are never in memory together."""
@@ -41,7 +43,7 @@ class Outcome:
     reused: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Work:
     """An input on its way. `edited` says that the mask on disk is the user's, and so stays."""
 
@@ -92,9 +94,14 @@ class Batch:
             entry = self.ledger.get(source)
             if entry and entry.stamp == stamp and self._stands(entry):
                 return Outcome(source, entry.result, reused=True)
+            if entry and entry.result.name != source.name and not self.folder.overwrite:
+                self._check_vacated(entry, source)
             picture = read_picture(source, channels=self.channels)
             mask = f"{MASKS}/{source.stem}{mask_suffix(source, picture)}"
-            return _Work(source, stamp, picture, mask, edited=not self.folder.may_write(mask))
+            edited = not self.folder.may_write(mask)
+            if edited and entry:
+                self._check_ids(entry)
+            return _Work(source, stamp, picture, mask, edited)
         except Exception as error:
             return _failure(source, error)
 
@@ -107,6 +114,24 @@ class Batch:
             and entry.result.status == ("done" if self.folder.may_write(entry.mask) else "edited")
         )
 
+    def _check_vacated(self, entry: Entry, source: Source) -> None:
+        """Refuse to take the place of another input of the same stem, which an earlier run was given."""
+        if (mask := self.folder.root / entry.mask).exists():
+            raise InputError(
+                f"{source.name}: Its results would replace those of {entry.result.name}, such as {mask}. "
+                "Give both inputs in one run, use another --out, or pass --overwrite."
+            )
+
+    def _check_ids(self, entry: Entry) -> None:
+        """Refuse an edited mask whose ids have passed to other classes, as when a class is added before them."""
+        before = {finding.class_id: finding.name for finding in entry.result.findings}
+        if any(name in before.values() and before.get(key) != name for key, name in self.classes.items()):
+            raise InputError(
+                f"{self.folder.root / entry.mask} was edited while the classes had other ids, and is kept. To go on "
+                f"using it, give the examples a classes.json with {json.dumps(before, ensure_ascii=False)}. "
+                "Delete it, or pass --overwrite, to get a new mask."
+            )
+
     def _predict(self, work: _Work | Outcome) -> tuple[_Work, Prediction] | Outcome:
         if isinstance(work, Outcome):
             return work
@@ -117,19 +142,12 @@ class Batch:
 
     def _users_mask(self, work: _Work) -> Prediction:
         """The mask on disk, so that the tables and exports describe it."""
-        path = self.folder.root / work.mask
-        labels = read_mask(Source((path,), str(path), work.source.stem)).values
-        if len(work.picture.shape) == 2 and labels.shape[2:] == (1,):
-            labels = labels[..., 0].T  # The mask of a DICOM image is a NIfTI volume of one slice.
-        ids = [0, *self.classes]
-        if labels.shape != work.picture.shape or not all(
-            np.isin(labels[start:stop], ids).all() for start, stop in slab_ranges(labels.shape)
-        ):
+        try:
+            labels = read_edited(self.folder.root / work.mask, work.source, work.picture, self.classes)
+        except InputError as error:
             raise InputError(
-                f"{path} was edited, and no longer holds the ids in classes.json on its input's grid. "
-                "It is kept. Delete it, or pass --overwrite, to get a new mask."
-            )
-        labels = labels.astype(np.min_scalar_type(max(ids)), copy=False)
+                f"{error} It was edited, so it is kept. Delete it, or pass --overwrite, to get a new mask."
+            ) from error
         return Prediction(labels, np.broadcast_to(np.float16(1), labels.shape), {})
 
     def _finish(self, predicted: tuple[_Work, Prediction] | Outcome) -> Outcome:
@@ -140,21 +158,24 @@ class Batch:
                 outcome = self._write(*predicted)
             except Exception as error:
                 outcome = _failure(predicted[0].source, error)
-        if outcome.result.status == "failed":
-            self._withdraw(outcome.source, keep=())
+        entry = self.ledger.get(outcome.source) if outcome.result.status == "failed" else None
+        if entry and entry.result.name == outcome.source.name:
+            self._withdraw(entry, keep=())
         return outcome
 
     def _write(self, work: _Work, prediction: Prediction) -> Outcome:
-        source, picture = work.source, work.picture
+        source = work.source
         overlay = f"{OVERLAYS}/{source.stem}.jpg"
         with self.folder.writing(overlay) as draft:
-            draft.write_bytes(encode_jpeg(draw_overlay(picture, prediction.labels, self.classes)))
+            draft.write_bytes(encode_jpeg(draw_overlay(work.picture, prediction.labels, self.classes)))
+        picture = work.picture = _without_values(work.picture)
         if not work.edited:
             with self.folder.writing(work.mask) as draft:
                 write_mask(draft, prediction.labels, source, picture)
         exported, message = self._export(work, prediction)
         files = [work.mask, overlay, *exported]
-        self._withdraw(source, keep=files)
+        if earlier := self.ledger.get(source):
+            self._withdraw(earlier, keep=files)
 
         scale, axes = scale_of(picture, pixel_size=self.pixel_size), xyz_axes(picture)
         measured = measure(prediction, self.classes, scale)
@@ -177,11 +198,16 @@ class Batch:
                 problems.append(str(error))
         return names, " ".join(problems)
 
-    def _withdraw(self, source: Source, *, keep: Sequence[str]) -> None:
+    def _withdraw(self, entry: Entry, *, keep: Sequence[str]) -> None:
         """Delete what an earlier run wrote for the input, so that nothing outdated passes for a result."""
-        if entry := self.ledger.get(source):
-            for name in set(entry.files) - set(keep):
-                self.folder.withdraw(name)
+        for name in set(entry.files) - set(keep):
+            self.folder.withdraw(name)
+
+
+def _without_values(picture: Picture) -> Picture:
+    """The picture's grid, in no memory. Masks and exports need no more of it, and a large one's need the room."""
+    blank = np.broadcast_to(np.uint8(0), picture.shape)
+    return replace(picture, pixels=blank) if isinstance(picture, Image) else replace(picture, voxels=blank)
 
 
 def _files(source: Source) -> Sequence[Path]:

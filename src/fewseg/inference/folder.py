@@ -33,7 +33,7 @@ class OutFolder:
 
     def __init__(self, root: Path, *, overwrite: bool) -> None:
         self.root = root
-        self._overwrite = overwrite
+        self.overwrite = overwrite
         self._receipts = root / STATE / "receipts"
 
     @contextmanager
@@ -55,7 +55,7 @@ class OutFolder:
         return (self.root / name).is_file() and self._receipt(name, self.root / name).exists()
 
     def may_write(self, name: str) -> bool:
-        return self._overwrite or not (self.root / name).exists() or self.is_ours(name)
+        return self.overwrite or not (self.root / name).exists() or self.is_ours(name)
 
     def require(self, name: str) -> None:
         """Raise an `InputError` if writing the file would destroy someone's work."""
@@ -85,11 +85,6 @@ class OutFolder:
         if outdated != receipt:
             outdated.unlink(missing_ok=True)
         return name
-
-    def adopt(self, name: str) -> None:
-        """Leave a receipt for a file that was just written in place, if it was."""
-        if (self.root / name).is_file():
-            self._receipt(name, self.root / name).touch()
 
     def withdraw(self, name: str) -> None:
         """Delete the file, unless it has been edited."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewseg.errors import InputError
-from fewseg.formats.exports import FORMATS, finish
+from fewseg.formats.exports import FOLDER_FILES, check_format, finish
 from fewseg.formats.labels import IgnoreLabel
 from fewseg.formats.sources import Source
 from fewseg.inference.batch import Batch
@@ -43,7 +43,6 @@ _RESULTS = "results.csv"
 _OBJECTS = "objects.csv"
 _RUN = "run.json"
 _REPORT = "report.html"
-_GATHERED = {"coco": "coco/annotations.json", "yolo": "yolo/data.yaml"}
 
 _log = logging.getLogger(__name__)
 
@@ -129,7 +128,7 @@ def segment(
         places = [] if unlabelled is None or not others else [str(path.resolve()) for path in as_paths(unlabelled)]
         wanted = replace(wanted, unlabelled=digest(places), fingerprint="")
     keeps_task = task is None or as_paths(task)[0].resolve() != (folder.root / _TASK).resolve()
-    gathered = [_GATHERED[format] for format in formats if format in _GATHERED]
+    gathered = [name for format, name in FOLDER_FILES.items() if format in formats]
     for name in (_CLASSES, _RESULTS, _OBJECTS, _RUN, _REPORT, *gathered, *([_TASK] if keeps_task else [])):
         folder.require(name)
 
@@ -164,8 +163,8 @@ def segment(
 
 def _check_options(*, formats: Sequence[str], sensitivity: float, pixel_size: float | None) -> None:
     check_sensitivity(sensitivity)
-    if unknown := [format for format in formats if format not in FORMATS]:
-        raise InputError(f"There is no format {unknown[0]!r}. Choose from {', '.join(FORMATS)}.")
+    for format in formats:
+        check_format(format)
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise InputError(f"The pixel size is {pixel_size}. Give the millimetres across one pixel, such as 0.25.")
 
@@ -223,11 +222,11 @@ def _run(
 
 
 def _gather_exports(batch: Batch, sources: Sequence[Source]) -> None:
-    for format in batch.formats:
-        if name := _GATHERED.get(format):
-            batch.folder.require(name)
-            finish(format, batch.folder.root, sources, batch.classes)
-            batch.folder.adopt(name)
+    """Write the files for the whole folder: also those of an earlier run, or they would keep its outdated masks."""
+    for format, name in FOLDER_FILES.items():
+        if format in batch.formats or batch.folder.is_ours(name):
+            with batch.folder.writing(name) as draft:
+                finish(format, draft, sources, batch.classes)
 
 
 def _run_record(

@@ -36,7 +36,8 @@ def test_an_output_reads_back(tmp_path, kind, format):
     save(tmp_path / "classes.json", CLASSES)
     prediction = Prediction(labels, np.ones(labels.shape, np.float16), {})
     exports.export(format, tmp_path, source, picture, prediction, CLASSES)
-    exports.finish(format, tmp_path, [source], CLASSES)
+    if name := exports.FOLDER_FILES.get(format):
+        exports.finish(format, tmp_path / name, [source], CLASSES)
     for path in (tmp_path, tmp_path / format):
         examples = read_examples(path)
         assert examples.classes == CLASSES

@@ -11,7 +11,8 @@ from fewseg.formats.sources import Source
 from fewseg.types import Picture, Prediction
 
 FORMATS = ("coco", "yolo", "labelme", "seg-nrrd", "dicom-seg", "confidence")
-_WITH_FOLDER_FILE = ("coco", "yolo")
+FOLDER_FILES = {"coco": "coco/annotations.json", "yolo": "yolo/data.yaml"}
+"""The formats that have a file for all pictures together, and its place in the output folder."""
 
 
 def export(
@@ -26,13 +27,17 @@ def export(
     return written
 
 
-def finish(format: str, out: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
-    """Write the format's file for the whole folder, if it has one, from what `export` left on disk for `sources`."""
-    if format in _WITH_FOLDER_FILE:
-        _module(format).finish(out / format, sources, classes)
+def finish(format: str, path: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
+    """Write one of the `FOLDER_FILES` to `path`, in the format's folder, from what `export` left for `sources`."""
+    _module(format).finish(path, sources, classes)
+
+
+def check_format(format: str) -> None:
+    """Refuse a name that is not among `FORMATS`."""
+    if format not in FORMATS:
+        raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
 
 
 def _module(format: str) -> ModuleType:
-    if format not in FORMATS:
-        raise InputError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    check_format(format)
     return import_module(f"{__name__}.{format.replace('-', '_')}")

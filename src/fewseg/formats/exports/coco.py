@@ -31,12 +31,10 @@ def export(job: Job) -> list[Path]:
     return [path]
 
 
-def finish(folder: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
+def finish(target: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
     """Write `annotations.json`, holding one image's objects in memory at a time."""
-    found = ((source, folder / _PARTS / (source.stem + _PART_SUFFIX)) for source in sources)
+    found = ((source, target.parent / _PARTS / (source.stem + _PART_SUFFIX)) for source in sources)
     parts = {source.name: path for source, path in found if path.is_file()}
-    if not parts:
-        return
     images = (
         {"id": image_id, "file_name": name, **_read_line(path, 0)}
         for image_id, (name, path) in enumerate(parts.items(), start=1)
@@ -46,7 +44,7 @@ def finish(folder: Path, sources: Sequence[Source], classes: Mapping[int, str]) 
         for image_id, path in enumerate(parts.values(), start=1)
         for item in _read_line(path, 1)
     )
-    with atomic(folder / "annotations.json") as partial, partial.open("w", encoding="utf-8") as file:
+    with target.open("w", encoding="utf-8") as file:
         file.write('{"info": {"description": "Predicted by fewseg"}, "licenses": []')
         _write_list(
             file, "categories", ({"id": id_, "name": name, "supercategory": ""} for id_, name in classes.items())

@@ -29,8 +29,7 @@ def export(job: Job) -> list[Path]:
     return [labels, image]
 
 
-def finish(folder: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
+def finish(target: Path, sources: Sequence[Source], classes: Mapping[int, str]) -> None:
     """Write `data.yaml`. It has no `path`, so that the folder can be moved."""
     settings = {"train": "images", "val": "images", "names": dict(enumerate(classes.values()))}
-    with atomic(folder / "data.yaml") as partial:
-        partial.write_text(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "utf-8")
+    target.write_text(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False), "utf-8")

@@ -15,7 +15,7 @@ from fewseg.formats.labels import pixels
 from fewseg.formats.labels.folder import Found, read_path
 from fewseg.formats.labels.grid import Grid, check_shape, grid_of, place
 from fewseg.formats.labels.legend import Legend, read_legend
-from fewseg.formats.labels.marks import Draft, few
+from fewseg.formats.labels.marks import Draft, code_type, few
 from fewseg.formats.labels.masks import read_marks, read_placed
 from fewseg.formats.labels.names import MASK_FOLDERS, says_mask
 from fewseg.formats.labels.objects import survey
@@ -24,9 +24,9 @@ from fewseg.formats.labels.rules import IgnoreLabel, Numbering, by_sentence, dec
 from fewseg.formats.labels.sparse import mark_untouched
 from fewseg.formats.pictures import RawMask, read_picture
 from fewseg.formats.sources import Source, find_sources
-from fewseg.types import Array, Example, ExampleSet, Image, LabelMap, Volume
+from fewseg.types import Array, Example, ExampleSet, Image, LabelMap, Picture, Volume
 
-__all__ = ["Grid", "IgnoreLabel", "MaskFiles", "read_examples", "read_label_maps"]
+__all__ = ["Grid", "IgnoreLabel", "MaskFiles", "read_edited", "read_examples", "read_label_maps"]
 
 
 def read_examples(
@@ -106,6 +106,19 @@ def _legend_near(paths: Sequence[Path]) -> Legend:
     return read_legend(file for folder in sorted(folders) for file in folder.iterdir())
 
 
+def read_edited(path: Path, source: Source, picture: Picture, classes: Mapping[int, str]) -> Array:
+    """The class ids in the mask of `picture`, in whichever colours, depth or axis order an editor has saved it.
+
+    Raises:
+        InputError: It does not fit the picture, or holds more than background and `classes`.
+    """
+    marks = read_placed(Source((path,), str(path), source.stem), grid_of(picture, source.name, source))
+    numbering = decide([survey(str(path), marks)], Legend("classes.json", dict(classes)), ignore_label="none")
+    if not set(numbering.numbers.values()) <= {0, *classes}:
+        raise InputError(f"{path}: It holds other ids or colours than those of the classes in classes.json.")
+    return marks.translate(numbering.numbers, dtype=code_type(max(classes)))
+
+
 @dataclass(frozen=True)
 class MaskFiles:
     """Masks without images, surveyed for the label rules and read one at a time.
@@ -153,6 +166,6 @@ def read_label_maps(paths: Sequence[Path], *, ignore_label: IgnoreLabel = "auto"
         ignore_label: As for `read_examples`.
     """
     inner = [next((path / name for name in MASK_FOLDERS if (path / name).is_dir()), path) for path in paths]
-    sources = find_sources(inner)
+    sources = find_sources(inner, segmentations=True)
     surveys = [survey(source.name, read_marks(source)) for source in sources]
     return MaskFiles(sources, decide(surveys, _legend_near(inner), ignore_label=ignore_label))

@@ -19,7 +19,7 @@ from fewseg.formats.labels.names import MASK_FOLDERS, Name, core, fold, says_ima
 from fewseg.formats.labels.pairing import pair, split
 from fewseg.formats.labels.reading import load_json, reading
 from fewseg.formats.sources import Source, find_sources
-from fewseg.formats.suffixes import kind_of, suffix_of
+from fewseg.formats.suffixes import is_slicer_segmentation, kind_of
 
 _PARSERS: dict[str, dict[str, Callable[[Path, Any], list[Drawing] | None]]] = {
     ".json": {"LabelMe": labelme.parse, "COCO": coco.parse, "Label Studio": label_studio.parse},
@@ -57,7 +57,7 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
         [file for file in root.iterdir() if file.is_file() and not file.name.startswith(".")] + _files(folders)
     )
     chosen = [file for file in files if file.is_relative_to(path)]
-    sources = find_sources([root], exclude=passed_over) if any(map(kind_of, files)) else []
+    sources = find_sources([root], exclude=passed_over, segmentations=True) if any(map(kind_of, files)) else []
     legend = read_legend(files)
 
     has_masks = any(fold(folder) in map(fold, MASK_FOLDERS) for source in sources for folder in Name.of(source).folders)
@@ -95,7 +95,7 @@ def _other_half(folder: Path) -> list[Path] | None:
     if fold(folder.name) == "images":
         masks = folder.parent / "masks"
         return [masks] if masks.is_dir() and not any(file.suffix.lower() in _PARSERS for file in files) else None
-    has_images = any(kind_of(file) and suffix_of(file) != ".seg.nrrd" for file in files)
+    has_images = any(kind_of(file) and not is_slicer_segmentation(file) for file in files)
     is_for_labels = says_mask(folder.name) and not core(folder.name)
     if not files or (has_images and not is_for_labels):
         return None

@@ -10,7 +10,7 @@ from fewseg.errors import InputError
 from fewseg.formats.labels.names import Name, best_of, closeness, core, fold, is_mask_word, says_image, says_mask, words
 from fewseg.formats.pictures import read_mask
 from fewseg.formats.sources import Source
-from fewseg.formats.suffixes import kind_of, suffix_of
+from fewseg.formats.suffixes import is_slicer_segmentation, kind_of
 
 _SCAN_KINDS = ("nifti", "itk", "dicom")
 
@@ -39,7 +39,7 @@ def split(sources: Sequence[Source]) -> tuple[list[Source], list[Source]]:
         stem = words(name.stem)
         shorter = [rest for at, word in enumerate(stem) if is_mask_word(word) for rest in _without(stem, at)]
         twins = [siblings[name.folders, rest] for rest in shorter if (name.folders, rest) in siblings]
-        if suffix_of(source.paths[0]) == ".seg.nrrd":
+        if is_slicer_segmentation(source.paths[0]):
             roles[source] = True
         elif twins and not roles[source] and not plain:
             roles |= {source: True} | {twin: bool(roles[twin]) for twin in twins}
@@ -155,7 +155,7 @@ def _by_place(mask: Source, images: Sequence[Source]) -> Source | None:
         place = other.place + core(other.stem) * is_series
         both_scans = bool(scans) and kind_of(path) in _SCAN_KINDS
         both_numbered = all(any(map(str.isdecimal, words(stem))) for stem in (name.stem, other.stem))
-        fits = suffix_of(path) == ".seg.nrrd" or (not both_numbered if both_scans else is_series)
+        fits = is_slicer_segmentation(path) or (not both_numbered if both_scans else is_series)
         if fits and _related(place, name.place):
             ranks[image] = closeness(place, name.place)
     best = best_of(ranks)
