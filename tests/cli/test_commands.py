@@ -64,16 +64,35 @@ def test_brackets_in_names_are_neither_markup_nor_json(command, job, monkeypatch
     assert "[red].png: It is damaged" in err
 
 
+def in_ascii_locale(*arguments):
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", WITH_FAKE_ENGINE, *arguments]
+    return subprocess.run(command, cwd=REPOSITORY, env=environment, capture_output=True, encoding="ascii")
+
+
 def test_any_name_prints_in_an_ascii_locale(job):
     (job.examples / "classes.json").write_text('{"0": "Luft²", "1": "Bl\\u00e4tter 葉"}', "utf-8")
-    ascii_only = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     for arguments in (job.arguments("--format", "yolo"), ["score", job.out, job.out]):
-        command = [sys.executable, "-c", WITH_FAKE_ENGINE, *arguments]
-        run = subprocess.run(command, cwd=REPOSITORY, env=ascii_only, capture_output=True, encoding="ascii")
+        run = in_ascii_locale(*arguments)
         assert run.returncode == 0, run.stderr
         assert r"Luft\xb2" in run.stderr or "score" in arguments
         assert r"Bl\xe4tter \u8449" in run.stdout + run.stderr
     assert job.results()["a.png"]["class"] == "Blätter 葉"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
+def test_a_scan_whose_name_itk_cannot_take_fails_alone(job):
+    header = b"NRRD0004\ntype: uchar\ndimension: 2\nsizes: 48 32\nencoding: raw\n\n"
+    for encoding in ("utf-8", "latin-1"):
+        (job.inputs / os.fsdecode(f"é-{encoding}.nrrd".encode(encoding))).write_bytes(
+            header + photo(square(3)).tobytes()
+        )
+
+    run = in_ascii_locale(*job.arguments())
+
+    assert run.returncode == 1
+    assert "4 inputs done, 1 failed" in run.stdout
+    assert "latin-1.nrrd is not. Rename" in run.stderr
 
 
 def test_label_decisions_are_printed(command, job):

@@ -148,6 +148,13 @@ def test_an_input_never_takes_the_mask_of_an_earlier_runs_namesake(job):
     np.testing.assert_array_equal(load(job.out / "masks/a.png"), square(9))
 
 
+def test_a_class_name_that_is_not_valid_text_is_exported_all_the_same(job):
+    (job.examples / "classes.json").write_text(r'{"1": "caf\udce9"}')
+    itk(SOLID)(job.inputs / "ct.nrrd")
+    assert "ct.nrrd" in job.run(formats="seg-nrrd").done
+    assert sitk.ReadImage(job.out / "seg-nrrd/ct.seg.nrrd").GetMetaData("Segment0_Name") == "caf?"
+
+
 def test_a_slicer_segmentation_is_no_input(job):
     for name in ("ct.nrrd", "ct.SEG.nrrd"):
         itk(SOLID)(job.inputs / name)

@@ -65,10 +65,10 @@ def test_new_and_changed_inputs_are_done_without_a_new_fit(job, engine):
 
 
 def test_a_change_behind_a_detached_header_is_seen(job):
-    header = "ObjectType = Image\nNDims = 2\nDimSize = 48 32\nElementType = MET_UCHAR\nElementDataFile = x.raw\n"
+    header = "ObjectType = Image\nNDims = 2\nDimSize = 48 32\nElementType = MET_UCHAR\nElementDataFile = 1.raw\n"
     (job.inputs / "x.mhd").write_text(header)
     for side in (3, 5):
-        (job.inputs / "x.raw").write_bytes(photo(square(side)).tobytes())
+        (job.inputs / "1.raw").write_bytes(photo(square(side)).tobytes())
         job.run()
         assert job.results()["x.mhd"]["pixels"] == str(side**2)
 

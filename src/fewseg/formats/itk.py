@@ -1,5 +1,6 @@
 """NRRD and MetaImage, through SimpleITK."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import SimpleITK as sitk
 
 from fewseg.errors import InputError
 from fewseg.formats.raster import LPS_TO_RAS, Raster, check_size
-from fewseg.formats.suffixes import META_IMAGE, suffix_of
+from fewseg.formats.suffixes import DETACHED_HEADERS, META_IMAGE, suffix_of
 from fewseg.types import Array
 
 
@@ -18,9 +19,15 @@ def read(path: Path) -> Raster:
     try:
         return _decode(_open(path))
     except RuntimeError as error:
-        if suffix_of(path) in (".mhd", ".nhdr"):
+        if suffix_of(path) in DETACHED_HEADERS:
             raise InputError("It, or the data file that it names, is missing or damaged. Copy both again.") from error
         raise
+
+
+def read_fields(path: Path) -> dict[str, str]:
+    """The header's keys and values."""
+    reader = _open(path)
+    return {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
 
 
 def _decode(reader: Any) -> Raster:
@@ -51,7 +58,7 @@ def write(path: Path, values: Array, *, affine: Array, fields: Mapping[str, str]
     image.SetSpacing(spacing.tolist())
     image.SetDirection((lps[:3, :3] / spacing).ravel().tolist())
     for key, text in (fields or {}).items():
-        image.SetMetaData(key, text)
+        image.SetMetaData(key, text.encode(errors="replace").decode())
     _save(image, path)
 
 
@@ -68,15 +75,25 @@ def write_plane(path: Path, values: Array, *, template: Path) -> None:
 def _open(path: Path) -> Any:
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO" if suffix_of(path) in META_IMAGE else "NrrdImageIO")
-    reader.SetFileName(str(path))
+    reader.SetFileName(_as_utf8(path))
     reader.ReadImageInformation()
     return reader
 
 
+def _as_utf8(path: Path) -> str:
+    """SimpleITK encodes text as UTF-8 in any locale, and aborts the whole process where it cannot."""
+    try:
+        return os.fsencode(path).decode()
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"NRRD and MetaImage files need a path in UTF-8, which {path} is not. Rename the file or folder."
+        ) from error
+
+
 def _save(image: Any, path: Path) -> None:
     try:
-        sitk.WriteImage(image, str(path), useCompression=True, compressionLevel=1)
+        sitk.WriteImage(image, _as_utf8(path), useCompression=True, compressionLevel=1)
         # ITK does not notice a disk that fills up while it writes.
-        sitk.ReadImage(str(path))
+        sitk.ReadImage(_as_utf8(path))
     except RuntimeError as error:
         raise OSError(f"Could not write to {path.parent}. Check that the disk has room.") from error

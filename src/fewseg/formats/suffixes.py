@@ -7,6 +7,7 @@ Kind: TypeAlias = Literal["photo", "tiff", "nifti", "itk", "dicom"]
 
 SUPPORTED = "JPEG, PNG, TIFF, WebP, BMP, HEIC, NIfTI, NRRD, MHA or DICOM"
 META_IMAGE = (".mha", ".mhd")
+DETACHED_HEADERS = (".mhd", ".nhdr")
 
 _SUFFIXES: dict[Kind, str] = {
     "photo": ".jpg .jpeg .jpe .jfif .png .webp .bmp .heic .heif .avif .gif .jp2 .pbm .pgm .ppm",

@@ -1,23 +1,22 @@
 """Taking each input from its file to its outputs, with the disk's work beside the model's."""
 
 import errno
-import glob
 import json
 import logging
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from fewseg.errors import InputError
 from fewseg.formats.exports import export
 from fewseg.formats.labels import read_edited
-from fewseg.formats.pictures import mask_suffix, read_picture, write_mask
+from fewseg.formats.pictures import mask_suffix, read_mask, read_picture, write_mask
 from fewseg.formats.raster import decoding
 from fewseg.formats.sources import Source
+from fewseg.formats.suffixes import DETACHED_HEADERS, suffix_of
 from fewseg.inference.digests import digest
 from fewseg.inference.folder import MASKS, OVERLAYS, OutFolder, draft_name
 from fewseg.inference.ledger import Entry, Ledger
@@ -89,8 +88,7 @@ class Batch:
 
     def _read(self, source: Source) -> _Work | Outcome:
         try:
-            with decoding(source.name):
-                stamp = digest(self.stamp, source.name, _files(source))
+            stamp = digest(self.stamp, source.name, _content_digest(source))
             entry = self.ledger.get(source)
             if entry and entry.stamp == stamp and self._stands(entry):
                 return Outcome(source, entry.result, reused=True)
@@ -210,12 +208,11 @@ def _without_values(picture: Picture) -> Picture:
     return replace(picture, pixels=blank) if isinstance(picture, Image) else replace(picture, voxels=blank)
 
 
-def _files(source: Source) -> Sequence[Path]:
-    """All that holds the input: a detached header keeps its voxels in a file of the same name beside it."""
-    header = source.paths[0]
-    if header.suffix.lower() not in (".mhd", ".nhdr"):
-        return source.paths
-    return sorted(path for path in header.parent.glob(f"{glob.escape(header.stem)}.*") if path.is_file())
+def _content_digest(source: Source) -> str:
+    """A hash of the input's files. A detached header may name any others for its voxels, so those are read."""
+    voxels = read_mask(source).values.T if suffix_of(source.paths[0]) in DETACHED_HEADERS else None
+    with decoding(source.name):
+        return digest(source.paths, voxels)
 
 
 def _failure(source: Source, error: Exception) -> Outcome:

@@ -13,12 +13,9 @@ from fewseg.formats.pictures import RawMask
 
 def decode(path: Path, raw: RawMask) -> Marks | None:
     """The segments of a NRRD file whose voxels are `raw`, or None if it is a plain label map."""
-    import SimpleITK as sitk
+    from fewseg.formats import itk
 
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.ReadImageInformation()
-    header = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+    header = itk.read_fields(path)
     numbers = itertools.takewhile(lambda number: f"Segment{number}_ID" in header, itertools.count())
     names = [class_name(header.get(f"Segment{number}_Name") or header[f"Segment{number}_ID"]) for number in numbers]
     if not names:
