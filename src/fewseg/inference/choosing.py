@@ -1,6 +1,8 @@
 """Which pictures to label first: those that between them best stand for the rest."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -9,7 +11,7 @@ from torch.nn.functional import normalize
 from fewseg.inference.planes import Plane, Viewer
 from fewseg.inference.scale import USUAL
 from fewseg.inference.stacks import Cut, Stack
-from fewseg.inference.unlabelled import shuffled
+from fewseg.inference.unlabelled import sample_pictures
 from fewseg.types import Image, Picture
 
 _CANDIDATES = 300
@@ -17,7 +19,7 @@ _CANDIDATES = 300
 
 def choose_pictures(viewer: Viewer, loaders: Sequence[Callable[[], Picture]], count: int) -> list[int]:
     """Indices of `loaders`, most useful first. A scan is judged by its middle slice."""
-    looks = {index: _look(viewer, picture) for index, picture in shuffled(loaders, max(_CANDIDATES, count))}
+    looks = dict(islice(sample_pictures(loaders, partial(_look, viewer)), max(_CANDIDATES, count)))
     indices = list(looks)
     return [indices[n] for n in representatives(torch.stack(list(looks.values())), count)] if looks else []
 

@@ -1,8 +1,8 @@
 """From examples and unlabelled pictures to a lesson."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from fewseg.inference.predictor import Predictor, scale_for
 from fewseg.inference.scale import choose_scale, smallest_object
 from fewseg.inference.shots import choose_sheets, choose_shots
 from fewseg.inference.stacks import Cut, Stack
-from fewseg.inference.unlabelled import SAMPLE, pseudo_examples, shuffled
+from fewseg.inference.unlabelled import pseudo_examples, sample_pictures
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import fit_guide
 from fewseg.nets.views import View
@@ -25,6 +25,7 @@ from fewseg.types import Array, ExampleSet, Image, Picture, Volume
 
 _SLICES_THROUGH_AN_OBJECT = 4
 _WIDEST_GAP_MM = 6.5
+_UNLABELLED = 16
 _TILES_A_PICTURE = 4
 
 
@@ -52,21 +53,26 @@ def learn(
         gap = min(_WIDEST_GAP_MM, smallest * side * placed[0][0].spacing[1] / _SLICES_THROUGH_AN_OBJECT)
         lesson = replace(lesson, cut=replace(cut, gap=gap))
         return replace(lesson, anatomy=_anatomy(Predictor(viewer, model, lesson, 0), placed))
-    if views := list(itertools.islice(_unlabelled_views(viewer, lesson, unlabelled), SAMPLE)):
+    if views := _unlabelled_views(viewer, lesson, unlabelled):
         scores = [model(lesson.guide, view) for view in views]
         if extra := pseudo_examples(lesson.judge, shots, views, scores):
             lesson = replace(lesson, guide=fit_guide(shots + extra))
     return lesson
 
 
-def _unlabelled_views(viewer: Viewer, lesson: Lesson, loaders: Sequence[Callable[[], Picture]]) -> Iterator[View]:
+def _unlabelled_views(viewer: Viewer, lesson: Lesson, loaders: Sequence[Callable[[], Picture]]) -> list[View]:
     rng = np.random.default_rng(0)
-    for _, picture in shuffled(loaders, SAMPLE):
-        if isinstance(picture, Image):
-            plane = Plane.of(picture)
-            scale = scale_for(viewer, lesson, plane)
-            tiles = plane.tiling(scale).tiles
-            yield from (viewer.view(plane, scale, tiles[n]) for n in rng.permutation(len(tiles))[:_TILES_A_PICTURE])
+
+    def some_tiles(picture: Picture) -> list[View]:
+        if not isinstance(picture, Image):
+            return []
+        plane = Plane.of(picture)
+        scale = scale_for(viewer, lesson, plane)
+        tiles = plane.tiling(scale).tiles
+        return [viewer.view(plane, scale, tiles[n]) for n in rng.permutation(len(tiles))[:_TILES_A_PICTURE]]
+
+    pictures = islice(sample_pictures(loaders, some_tiles), _UNLABELLED)
+    return list(islice((view for _, views in pictures for view in views), _UNLABELLED))
 
 
 def _anatomy(predictor: Predictor, scans: Sequence[tuple[Stack, Array]]) -> Anatomy | None:

@@ -1,6 +1,7 @@
 """Learning from unlabelled pictures: those whose masks look safe become further examples."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +15,8 @@ from fewseg.nets.views import Shot, View
 from fewseg.ops.poisson import neighbour_graph, poisson_learning
 from fewseg.types import Picture
 
-SAMPLE = 16
+Reduced = TypeVar("Reduced")
+
 _MOST = 6
 _LEAST_SURENESS = 0.45
 _LEAST_AGREEMENT = 0.3
@@ -23,16 +25,16 @@ _NEIGHBOURS = 10
 _STEPS = 30
 
 
-def shuffled(loaders: Sequence[Callable[[], Picture]], most: int) -> Iterator[tuple[int, Picture]]:
-    """Up to `most` pictures with their indices, always in the same order. Those that cannot be read are skipped."""
+def sample_pictures(
+    loaders: Sequence[Callable[[], Picture]], reduce: Callable[[Picture], Reduced]
+) -> Iterator[tuple[int, Reduced]]:
+    """Each index with what `reduce` keeps of its picture, in a seeded order. One picture is in memory at a time."""
     for index in np.random.default_rng(0).permutation(len(loaders)).tolist():
-        if not most:
-            return
         try:
-            yield index, loaders[index]()
+            held = [loaders[index]()]
         except InputError:  # The run reports it when that input's turn comes.
             continue
-        most -= 1
+        yield index, reduce(held.pop())
 
 
 def pseudo_examples(judge: Judge, shots: Sequence[Shot], views: Sequence[View], scores: Sequence[Scores]) -> list[Shot]:

@@ -16,6 +16,10 @@ from fewseg.nets.pixels import expand
 from fewseg.nets.views import View
 
 WEIGHTS = Path(str(files("fewseg.nets") / "weights" / "default.safetensors"))
+_LENIENCE = 0.3
+"""Added to every logit: the cut that gives the best IoU lies below a probability of one half."""
+_SURELY_PRESENT = 2.0
+"""Below this logit of presence, the whole mask is held back by the difference."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,4 +84,4 @@ class DefaultModel(nn.Module):
         candidates = self.candidates(coarse)
         for classes in candidates.split(4) if len(candidates) else ():
             pixels[classes] = self.detail(*self.clues(evidence, coarse, classes))[:, 0]
-        return Scores(pixels, presence)
+        return Scores(pixels + (_LENIENCE + (presence - _SURELY_PRESENT).clamp(-6, 0))[:, None, None], presence)
