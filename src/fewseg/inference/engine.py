@@ -33,10 +33,10 @@ class Engine:
         self._encoders = [
             Encoder(name, device=device, folder=cache_folder() / "compiled") for name in _ENCODERS[quality]
         ]
-        self._viewer = Viewer(self._encoders, FeatureCache() if cache else None)
+        self.viewer = Viewer(self._encoders, FeatureCache() if cache else None)
 
     @cached_property
-    def _model(self) -> DefaultModel:
+    def model(self) -> DefaultModel:
         return DefaultModel.load()
 
     @cached_property
@@ -57,10 +57,10 @@ class Engine:
 
     def fit(self, examples: ExampleSet, unlabelled: Sequence[Callable[[], Picture]] = ()) -> Fit:
         """`unlabelled` loads each unlabelled picture; a seeded few of them are read."""
-        return Fit(examples.classes, learn(self._viewer, self._model, examples, unlabelled))
+        return Fit(examples.classes, learn(self.viewer, self.model, examples, unlabelled))
 
     def predict(self, fit: Fit, picture: Picture, *, sensitivity: float = 0.5) -> Prediction:
-        predictor = Predictor(self._viewer, self._model, fit.lesson, sensitivity_shift(sensitivity))
+        predictor = Predictor(self.viewer, self.model, fit.lesson, sensitivity_shift(sensitivity))
         if isinstance(picture, Image):
             labels, confidence = predictor.flat(Plane.of(picture))
         else:
@@ -72,4 +72,4 @@ class Engine:
 
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""
-        return choose_pictures(self._viewer, pictures, n)
+        return choose_pictures(self.viewer, pictures, n)
