@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PARTIAL_PREFIX = ".partial-"
+STATE = ".fewseg"
+"""A folder that holds one of this name is fewseg's own, and no search of the folder around it enters it."""
 
 
 @contextmanager

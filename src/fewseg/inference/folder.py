@@ -12,11 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fewseg.errors import InputError
-from fewseg.files import PARTIAL_PREFIX
+from fewseg.files import PARTIAL_PREFIX, STATE
 from fewseg.formats.exports import FORMATS
 from fewseg.inference.digests import digest
 
-STATE = ".fewseg"
 MASKS = "masks"
 OVERLAYS = "overlays"
 SUBFOLDERS = (MASKS, OVERLAYS, *FORMATS)

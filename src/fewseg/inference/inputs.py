@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fewseg.errors import InputError
+from fewseg.files import STATE
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
-from fewseg.inference.folder import MASKS, STATE, SUBFOLDERS
+from fewseg.inference.folder import MASKS, SUBFOLDERS
 from fewseg.types import Example, Picture
 
 StrPath: TypeAlias = str | os.PathLike[str]

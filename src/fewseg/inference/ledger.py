@@ -7,10 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TextIO
 
-from fewseg.files import atomic
+from fewseg.files import STATE, atomic
 from fewseg.formats.sources import Source
 from fewseg.inference.digests import digest
-from fewseg.inference.folder import STATE
 from fewseg.outputs.measurements import Finding, Result
 from fewseg.outputs.tables import Row, open_text, write_rows
 

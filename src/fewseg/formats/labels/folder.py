@@ -10,6 +10,7 @@ from typing import Any
 from defusedxml import ElementTree
 
 from fewseg.errors import InputError
+from fewseg.files import STATE
 from fewseg.formats.labels import coco, cvat, label_studio, labelme, yolo
 from fewseg.formats.labels.drawings import Album, Drawing, read_drawings
 from fewseg.formats.labels.legend import Legend, read_legend
@@ -83,6 +84,7 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
 def _surroundings(folder: Path) -> tuple[Path, list[Path]]:
     """The folder whose own files are searched, and those of its subfolders that are."""
     inner = [other for other in folder.iterdir() if other.is_dir() and not other.name.startswith(".")]
+    inner = [other for other in inner if not (other / STATE).is_dir()]
     if len(plain := [other for other in inner if fold(other.name) in ("images", "masks")]) == 2:
         return folder, plain
     partners = None if any(_is_for_images(other.name) for other in inner) else _other_half(folder)
