@@ -6,7 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -42,6 +42,14 @@ class Outcome:
     reused: bool = False
 
 
+@dataclass(frozen=True)
+class Correction:
+    """Labels that the user gave an input. `apply` lays them over its prediction, and `stamp` changes when they do."""
+
+    stamp: str
+    apply: Callable[[Picture, Prediction], Prediction]
+
+
 @dataclass(eq=False)
 class _Work:
     """An input on its way. `edited` says that the mask on disk is the user's, and so stays."""
@@ -65,6 +73,7 @@ class Batch:
     formats: Sequence[str]
     channels: Sequence[int] | None
     pixel_size: float | None
+    corrections: Mapping[str, Correction] = field(default_factory=dict)
 
     def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
         """Yield each source's outcome, in order. Only a full disk or an interrupt stops it early.
@@ -89,6 +98,8 @@ class Batch:
     def _read(self, source: Source) -> _Work | Outcome:
         try:
             stamp = digest(self.stamp, source.name, _content_digest(source))
+            if correction := self.corrections.get(source.name):
+                stamp = digest(stamp, correction.stamp)
             entry = self.ledger.get(source)
             if entry and entry.stamp == stamp and self._stands(entry):
                 return Outcome(source, entry.result, reused=True)
@@ -134,7 +145,10 @@ class Batch:
         if isinstance(work, Outcome):
             return work
         try:
-            return work, self._users_mask(work) if work.edited else self.predict(work.picture)
+            if work.edited:
+                return work, self._users_mask(work)
+            prediction, correction = self.predict(work.picture), self.corrections.get(work.source.name)
+            return work, correction.apply(work.picture, prediction) if correction else prediction
         except Exception as error:
             return _failure(work.source, error)
 

@@ -19,7 +19,7 @@ _CANDIDATES = 300
 
 def choose_pictures(viewer: Viewer, loaders: Sequence[Callable[[], Picture]], count: int) -> list[int]:
     """Indices of `loaders`, most useful first. A scan is judged by its middle slice."""
-    looks = dict(islice(sample_pictures(loaders, partial(_look, viewer)), max(_CANDIDATES, count)))
+    looks = dict(islice(sample_pictures(loaders, partial(look_of, viewer)), max(_CANDIDATES, count)))
     indices = list(looks)
     return [indices[n] for n in representatives(torch.stack(list(looks.values())), count)] if looks else []
 
@@ -37,7 +37,8 @@ def representatives(vectors: Tensor, count: int) -> list[int]:
     return chosen
 
 
-def _look(viewer: Viewer, picture: Picture) -> Tensor:
+def look_of(viewer: Viewer, picture: Picture) -> Tensor:
+    """What a picture shows, as a unit vector."""
     if isinstance(picture, Image):
         plane = Plane.of(picture)
     else:

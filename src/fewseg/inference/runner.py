@@ -17,7 +17,7 @@ from fewseg.errors import InputError
 from fewseg.formats.exports import FOLDER_FILES, check_format, finish
 from fewseg.formats.labels import IgnoreLabel
 from fewseg.formats.sources import Source
-from fewseg.inference.batch import Batch
+from fewseg.inference.batch import Batch, Correction
 from fewseg.inference.digests import digest
 from fewseg.inference.folder import OutFolder
 from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, check_apart, find_inputs
@@ -68,8 +68,16 @@ class Summary:
     edited: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Selection:
+    """Inputs that are already found, as the studio's are, and the user's corrections to some, by name."""
+
+    sources: Sequence[Source]
+    corrections: Mapping[str, Correction] = field(default_factory=dict)
+
+
 def segment(
-    inputs: Paths,
+    inputs: Paths | Selection,
     *,
     out: StrPath,
     examples: Examples | None = None,
@@ -115,7 +123,8 @@ def segment(
     folder = OutFolder(as_paths(out)[0], overwrite=overwrite)
     given = [] if examples is None else as_examples(examples)
     apart = [folder.root, *([given] if isinstance(given, Path) else [])]
-    sources = find_inputs(as_paths(inputs), apart=apart)
+    selection = inputs if isinstance(inputs, Selection) else Selection(find_inputs(as_paths(inputs), apart=apart))
+    sources = selection.sources
     check_apart(folder.root, sources=sources, examples=given)
     others = sources if unlabelled == "inputs" else find_unlabelled(unlabelled, apart=apart)
 
@@ -147,6 +156,7 @@ def segment(
             formats=formats,
             channels=fitted.channels,
             pixel_size=pixel_size,
+            corrections=selection.corrections,
         )
         summary, report = Summary(folder.root / _REPORT, segmenter.expected_iou), Report()
         _run(batch, sources, summary, report, progress or (lambda *_: None))
