@@ -9,7 +9,10 @@ from cyclopts import CycloptsError
 
 from fewseg.cli.commands import app
 from fewseg.cli.printing import messages, say
+from fewseg.cli.studio import studio
 from fewseg.errors import InputError
+
+app.command(studio, sort_key=0)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,0 +1,67 @@
+// The decisions on the open image, and moving through the queue.
+
+import { input } from "./dom.js";
+import { current, edit, editor, stage } from "./editor.js";
+import { toast } from "./notices.js";
+import { BACKGROUND, UNTOUCHED, isUntouched } from "./runs.js";
+import { queue, skip, state } from "./state.js";
+
+/** @type {string[]} The images that the queue has moved on from. */
+export const trail = [];
+
+/** The queue without the open image. */
+export const upNext = () => queue().filter(({ id }) => id !== editor.id);
+
+/** Whether there is something to accept. A prediction that has not been seen yet is not. */
+export function canAccept() {
+  const sheet = current();
+  return !!sheet && (!isUntouched(sheet.layers.labels) || (input("complete").checked && !!sheet.proposal));
+}
+
+export async function accept() {
+  stage.release();
+  const sheet = current();
+  if (!sheet || !canAccept()) return;
+  const completes = input("complete").checked;
+  if (completes && sheet.waiting && sheet.isDraft) await sheet.propose();
+  if (sheet === current()) settle(completes ? sheet.completed() : sheet.layers.labels);
+}
+
+export function markEmpty() {
+  stage.release();
+  const sheet = current();
+  if (sheet) settle(sheet.everywhere(BACKGROUND));
+}
+
+export function clear() {
+  const labels = current()?.everywhere(UNTOUCHED);
+  if (labels) edit({ labels, accepted: labels });
+}
+
+/**
+ * A scan stays open, for more of its slices to be labelled.
+ * @param {import("./types.js").Runs} labels
+ */
+function settle(labels) {
+  edit({ labels, accepted: labels });
+  const card = state.cards.get(editor.id ?? "");
+  if (!card || editor.item?.count !== 1) return;
+  Object.assign(card, { accepted: true, drafted: false }); // The queue cannot wait for the server to say so.
+  moveOn();
+}
+
+export function moveOn() {
+  const next = upNext()[0];
+  if (editor.id) trail.push(editor.id);
+  if (!next && !queue().length) toast("Every image is reviewed. Export when you are ready.");
+  location.hash = next?.id ?? "";
+}
+
+export function passOver() {
+  if (editor.id) skip(editor.id);
+  moveOn();
+}
+
+export function goBack() {
+  if (trail.length) location.hash = trail.pop() ?? "";
+}

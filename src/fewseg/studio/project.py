@@ -1,0 +1,162 @@
+"""Opening a folder: which pictures it has, where its labels are kept, and which label goes with which picture."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fewseg.errors import InputError
+from fewseg.formats.labels import read_examples
+from fewseg.formats.labels.marks import few
+from fewseg.formats.pictures import read_picture
+from fewseg.formats.sources import Source, find_sources
+from fewseg.inference.digests import digest
+from fewseg.inference.folder import MASKS
+from fewseg.inference.inputs import check_apart, find_inputs
+from fewseg.studio.copies import is_copy
+from fewseg.studio.importing import find_labels, import_examples, unused_stem
+from fewseg.studio.store import IMAGES, Store, is_store
+from fewseg.types import ExampleSet
+
+LABELS = "fewseg-labels"
+RESULTS = "fewseg-results"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """As the options of `fewseg studio`."""
+
+    examples: Path | None = None
+    labels: Path | None = None
+    out: Path | None = None
+    quality: str = "fast"
+    channels: Sequence[int] | None = None
+    device: str = "auto"
+    cache: bool = True
+
+
+@dataclass(eq=False)
+class Item:
+    """A picture in the gallery, and its copy among the examples if it has accepted labels."""
+
+    source: Source
+    example: Source | None = None
+    id: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.id = digest(self.source.name)[:16]  # The same after a restart, whatever files have come or gone.
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """An open folder.
+
+    Attributes:
+        inputs: What an export segments.
+        items: The inputs, and then the examples that are none of them.
+        notes: What was decided in opening it.
+    """
+
+    folder: Path
+    options: Options
+    store: Store
+    out: Path
+    inputs: Sequence[Source]
+    items: Sequence[Item]
+    notes: Sequence[str]
+
+    @property
+    def has_examples(self) -> bool:
+        return any(item.example for item in self.items)
+
+    def require_examples(self) -> None:
+        if not self.has_examples:
+            raise InputError("There are no examples yet. Label an image and accept it first.")
+
+    def read_examples(self) -> ExampleSet:
+        """From the disk, just as the command line would."""
+        self.require_examples()
+        return read_examples(self.store.root, channels=self.options.channels)
+
+
+@contextmanager
+def open_project(folder: Path, options: Options) -> Iterator[Project]:
+    """Nothing is written until the folder is known to hold pictures."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the folder that holds your images or scans.")
+    folder = folder.resolve()
+    store = Store((options.labels or (folder if is_store(folder) else folder / LABELS)).resolve())
+    own = store.root == folder
+    out = (options.out or (folder.with_name(RESULTS) if own else folder / RESULTS)).resolve()
+    given = options.examples.resolve() if options.examples and options.examples.resolve() != store.root else None
+    apart = [store.root, out, *([given] if given and not folder.is_relative_to(given) else [])]
+    found = [] if own else find_inputs([folder], apart=apart)
+    check_apart(out, sources=found, examples=store.root)
+    notes = []
+    if outside := {source for source in found if not _lies_within(source, folder)}:
+        links = few(sorted(source.name for source in outside))
+        if len(outside) == len(found):
+            raise InputError(f"{links}: The studio follows no link out of {folder}. Open the folder that they lead to.")
+        notes.append(f"{links}: Left out, as the studio follows no link out of {folder}.")
+    examples = read_examples(given, channels=options.channels) if given else None
+
+    with store.claimed():
+        native = None
+        if store.label_files is None and not own:
+            masks: list[Source] = []
+            try:
+                native, masks = find_labels(folder, [each for each in found if each not in outside], options.channels)
+            except InputError as error:
+                notes.append(f"{folder} seems to hold masks, which were not read. {error}")
+            label_files = [source.name for source in masks]
+        else:
+            label_files = list(store.label_files or ())
+        inputs = _pictures(folder, found, hidden={*label_files, *(source.name for source in outside)})
+        for origin, labelled in ((folder, native), (given, examples)):
+            if origin and labelled:
+                notes += import_examples(store, labelled, origin=origin, sources=inputs, channels=options.channels)
+        store.set_label_files(label_files)
+        store.set_classes(store.classes or {1: "object"})
+        items = _match(store, inputs, options.channels, notes)
+        if not items:
+            raise InputError(f"{folder} holds no images. Give the folder that holds your images or scans.")
+        yield Project(folder, options, store, out, inputs or [item.source for item in items], items, notes)
+
+
+def _lies_within(source: Source, folder: Path) -> bool:
+    return all(path.resolve().is_relative_to(folder) for path in source.paths)
+
+
+def _pictures(folder: Path, found: Sequence[Source], *, hidden: set[str]) -> list[Source]:
+    """The sources that are no masks. Where all lie in an examples folder's `images/`, they are named from there."""
+    is_plain = (folder / IMAGES).is_dir() and (folder / MASKS).is_dir()
+    kept = [each for each in found if each.name not in hidden and not (is_plain and each.name.startswith(f"{MASKS}/"))]
+    if kept and is_plain and all(source.name.startswith(f"{IMAGES}/") for source in kept):
+        files = {source.paths for source in kept}
+        return [source for source in find_sources([folder / IMAGES]) if source.paths in files]
+    return kept
+
+
+def _match(store: Store, inputs: Sequence[Source], channels: Sequence[int] | None, notes: list[str]) -> list[Item]:
+    """Join each input to its example. Labels stay with the pixels that they were drawn on."""
+    items = [Item(source) for source in inputs]
+    by_name, by_stem = {item.source.name: item for item in items}, {item.source.stem: item for item in items}
+    examples = store.examples()
+    for example in examples:
+        item = by_name.get(example.name) or by_stem.get(example.stem)
+        changed = False
+        with suppress(InputError):  # The gallery shows which of the two is unreadable.
+            changed = item is not None and not is_copy(example, item.source, channels)
+        if item and changed:
+            picture = read_picture(example, channels=channels)
+            stem = unused_stem(f"{example.stem} (earlier)", [*by_stem, *(each.stem for each in examples)])
+            earlier = store.add(stem, example, picture, store.read(example, picture))
+            store.move_drafts(item.source.name, earlier.name)
+            store.remove(example, picture)
+            items.append(Item(earlier, earlier))
+            notes.append(f"{item.source.name} has changed since it was labelled. Its labels stay with {earlier.name}.")
+        elif item:
+            item.example = example
+        else:
+            items.append(Item(example, example))
+    return items
