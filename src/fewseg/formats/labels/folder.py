@@ -54,11 +54,11 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
     if path.is_dir() and says_image(path.name) and root != path:
         path = root
     passed_over = [other for other in root.iterdir() if other.is_dir() and other not in folders]
-    files = sorted(
-        [file for file in root.iterdir() if file.is_file() and not file.name.startswith(".")] + _files(folders)
-    )
+    own = [state.parent for folder in folders for state in folder.rglob(STATE)]
+    inside = [file for file in _files(folders) if not any(map(file.is_relative_to, own))]
+    files = sorted([file for file in root.iterdir() if file.is_file() and not file.name.startswith(".")] + inside)
     chosen = [file for file in files if file.is_relative_to(path)]
-    sources = find_sources([root], exclude=passed_over, segmentations=True) if any(map(kind_of, files)) else []
+    sources = find_sources([root], exclude=passed_over + own, segmentations=True) if any(map(kind_of, files)) else []
     legend = read_legend(files)
 
     has_masks = any(fold(folder) in map(fold, MASK_FOLDERS) for source in sources for folder in Name.of(source).folders)
@@ -84,7 +84,6 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
 def _surroundings(folder: Path) -> tuple[Path, list[Path]]:
     """The folder whose own files are searched, and those of its subfolders that are."""
     inner = [other for other in folder.iterdir() if other.is_dir() and not other.name.startswith(".")]
-    inner = [other for other in inner if not (other / STATE).is_dir()]
     if len(plain := [other for other in inner if fold(other.name) in ("images", "masks")]) == 2:
         return folder, plain
     partners = None if any(_is_for_images(other.name) for other in inner) else _other_half(folder)
