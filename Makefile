@@ -12,6 +12,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 test: setup
+	scripts/install-chromium
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -76,7 +76,8 @@ class Exporter:
     def write_archive(self, path: Path) -> None:
         """A ZIP file of what fewseg wrote into the output folder, and of nothing else that lies there."""
         folder = OutFolder(self._project.out, overwrite=False)
-        names = sorted(file.relative_to(folder.root).as_posix() for file in folder.root.rglob("[!.]*"))
+        names = sorted(file.relative_to(folder.root).as_posix() for file in folder.root.rglob("*"))
+        names = [name for name in names if "/." not in f"/{name}"]
         with zipfile.ZipFile(path, "w") as archive:
             for name in filter(folder.is_ours, names):
                 archive.write(folder.root / name, name.encode(errors="replace").decode())

@@ -3,11 +3,12 @@
 import itertools
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from fewseg.errors import InputError
+from fewseg.files import STATE
 from fewseg.formats.labels import read_examples
 from fewseg.formats.labels.names import fold
 from fewseg.formats.labels.pairing import pair, split
@@ -31,7 +32,9 @@ def find_labels(
     """
     images, masks = split(sources)
     pairs = pair(images, masks)
-    hidden = [source for source in sources if pairs and source not in set(images)]
+    hidden = sorted(set(sources) - set(images), key=lambda source: source.name) if pairs else []
+    if not pairs and not _has_other_files(folder, sources):
+        return None, []
     try:
         return read_examples(folder, channels=channels), hidden
     except InputError:
@@ -43,10 +46,27 @@ def find_labels(
     return read_examples(given, channels=channels), hidden
 
 
+def _has_other_files(folder: Path, sources: Sequence[Source]) -> bool:
+    """Whether anything but pictures lies there, which a labelling tool may have saved."""
+    pictures = {path for source in sources for path in source.paths}
+    files = (file for file in folder.rglob("[!.]*") if STATE not in file.relative_to(folder).parts)
+    return any(file not in pictures and file.is_file() for file in files)
+
+
 def import_examples(
-    store: Store, examples: ExampleSet, *, origin: Path, sources: Sequence[Source], channels: Sequence[int] | None
+    store: Store,
+    examples: ExampleSet,
+    *,
+    origin: Path,
+    sources: Sequence[Source],
+    channels: Sequence[int] | None,
+    foreign: bool,
 ) -> list[str]:
-    """Add each example that the store lacks, under the name of the source that shows the same. Returns notes."""
+    """Add each example that the store lacks, under the name of the source that shows the same. Returns notes.
+
+    Args:
+        foreign: Whether to add those too that show none of the sources.
+    """
     notes = list(examples.notes)
     classes, table = dict(store.classes), np.zeros(max(examples.classes) + 2, np.uint8)
     table[-1] = UNTOUCHED
@@ -62,11 +82,13 @@ def import_examples(
             continue
         source = _showing(item, sources, channels)
         taken = {example.stem for example in stored}
-        if source is None:
+        if source:
+            stem = source.stem
+        elif foreign:
             source = _file_of(item, origin)
             stem = unused_stem(stem_of(Path(item.name)), taken | {each.stem for each in sources})
         else:
-            stem = source.stem
+            continue
         if stem not in taken:
             stored.append(store.add(stem, source, item.picture, table[item.labels]))
             added += 1
@@ -84,7 +106,7 @@ def _showing(item: LabelMap, sources: Sequence[Source], channels: Sequence[int] 
     """The source of about the example's name that has the same pixels."""
     stem = stem_of(Path(item.name))
     for source in sources:
-        leaf = PurePosixPath(source.stem).name
+        leaf = source.stem.rpartition("/")[2]
         if leaf == stem or leaf.startswith((f"{stem}.", f"{stem} (")):
             with suppress(InputError):
                 if same_values(read_picture(source, channels=channels), item.picture):

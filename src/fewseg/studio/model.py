@@ -48,6 +48,8 @@ class Model:
     def __init__(self, options: Options, pause: Callable[[], None]) -> None:
         self._options = options
         self._engine = open_engine(quality=options.quality, device=options.device, cache=options.cache)
+        # A first picture compiles the encoder. What goes wrong in that is then no fault of one of the user's.
+        look_of(self._engine.viewer, Image(np.zeros((1, 1), np.uint8)))
         self._engine.viewer = _YieldingViewer(self._engine.viewer, pause)
         self._engine.model.register_forward_pre_hook(lambda *_: pause())
         self.fit: Fit | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from fewseg.errors import InputError
@@ -112,9 +113,9 @@ def open_project(folder: Path, options: Options) -> Iterator[Project]:
         else:
             label_files = list(store.label_files or ())
         inputs = _pictures(folder, found, hidden={*label_files, *(source.name for source in outside)})
-        for origin, labelled in ((folder, native), (given, examples)):
-            if origin and labelled:
-                notes += import_examples(store, labelled, origin=origin, sources=inputs, channels=options.channels)
+        copy = partial(import_examples, store, sources=inputs, channels=options.channels)
+        notes += copy(native, origin=folder, foreign=False) if native else []
+        notes += copy(examples, origin=given, foreign=True) if examples and given else []
         store.set_label_files(label_files)
         store.set_classes(store.classes or {1: "object"})
         items = _match(store, inputs, options.channels, notes)

@@ -24,6 +24,7 @@ Answer = TypeVar("Answer")
 _SUGGESTIONS = 5
 _SUGGEST_AFTER = (16, 64, 300)
 """Suggestions are renewed when so many pictures are encoded, and no more often: they would move under the pointer."""
+_WHOLES_KEPT = 2
 _REST_SECONDS = 2.0
 _CLOSING_SECONDS = 10.0
 
@@ -57,11 +58,11 @@ class Worker:
         self._model: Model | None = None
         self._wanted: Sequence[Card] = ()
         self._focus: Card | None = None
-        self._whole: tuple[Card, Prediction] | None = None
+        self._wholes: deque[tuple[Card, Prediction]] = deque(maxlen=_WHOLES_KEPT)
         self._outdated, self._closing, self._answering, self._holds = True, False, False, 0
         self._quiet_until = 0.0
         self._fits = self._encoded = 0
-        self.phase: Phase = "loading"
+        self._phase: Phase = "loading"
         self.generation = 0
         self.problem = ""
         self.suggestions: Sequence[str] = ()
@@ -125,21 +126,24 @@ class Worker:
         return future
 
     def whole(self, card: Card) -> Prediction | None:
-        """The current prediction of the picture that is being edited, once there is one."""
-        whole = self._whole
-        return whole[1] if whole and whole[0] is card else None
+        """The current prediction of a picture that is being edited, once there is one."""
+        return next((prediction for owner, prediction in self._wholes if owner is card), None)
 
     def progress(self) -> dict[str, object]:
         readable = [card for card in self._cards if not card.error]
         done = sum(card.generation == self.generation if self.generation else card.encoded for card in readable)
-        phase = "learning" if self._outdated and self._model else self.phase
+        phase = self._phase
+        if self._model and self._outdated and self._project.has_examples:
+            phase = "learning"
+        elif phase == "ready" and done < len(readable):  # The thread is about to wake.
+            phase = "predicting" if self.generation else "encoding"
         return {"phase": phase, "done": done, "total": len(readable), "problem": self.problem}
 
     def _run(self) -> None:
         try:
             self._model = Model(self._project.options, self._pause)
         except Exception as error:
-            self.phase, self.problem = "failed", describe_error(error)
+            self._phase, self.problem = "failed", describe_error(error)
             _log.error("%s", self.problem)
         while not self._closing:
             try:
@@ -162,15 +166,15 @@ class Worker:
             self._answering, self._quiet_until = True, 0.0
             self._urgent.popleft()()
             self._answering = False
-        if self._outdated and self.phase == "predicting" and not self._answering:
-            self.phase = "learning"
+        if self._outdated and self._phase == "predicting" and not self._answering:
+            self._phase = "learning"
             raise _InterruptedError
 
     def _step(self) -> None:
         with self._changed:
             card = self._next() if self._model else None
             if self._model is None or not (card or self._outdated):
-                self.phase = "ready" if self._model else "failed"
+                self._phase = "ready" if self._model else "failed"
                 self._changed.wait_for(lambda: self._urgent or self._closing or self._has_work())
                 return
         if self._outdated or card is None:
@@ -199,7 +203,7 @@ class Worker:
 
     def _learn(self, model: Model) -> None:
         """A fit is never given up for a newer one, or a quick user would get none at all."""
-        self.phase, self._outdated = "learning", False
+        self._phase, self._outdated = "learning", False
         project, problem = self._project, ""
         try:
             if project.has_examples:
@@ -214,7 +218,8 @@ class Worker:
             model.forget()
             problem = describe_error(error)
         self._fits += 1
-        self._whole, self.problem = None, problem
+        self._wholes.clear()
+        self.problem = problem
         self.generation, self.expected_iou = (self._fits, model.fit.expected_iou) if model.fit else (0, None)
         for card in self._cards:
             if card.outlook and not model.fit:
@@ -222,7 +227,7 @@ class Worker:
                 self._board.changed(card)
 
     def _encode(self, model: Model, card: Card) -> None:
-        self.phase = "encoding"
+        self._phase = "encoding"
         model.encode(card.item.id, self._labelling.picture(card.item))
         card.encoded = True
         self._encoded += 1
@@ -232,7 +237,7 @@ class Worker:
             self.suggestions = model.suggest(_SUGGESTIONS)
 
     def _predict(self, model: Model, card: Card) -> None:
-        self.phase = "predicting"
+        self._phase, was_focus = "predicting", card is self._focus
         picture = self._labelling.picture(card.item)
         prediction = model.predict(picture)
         slices = self._labelling.peek(card.item, picture).slices
@@ -240,6 +245,6 @@ class Worker:
         shares = [np.count_nonzero(plane) / plane.size for plane in planes]
         shown = int(np.argmax(shares)) if any(shares) else len(shares) // 2
         card.outlook = Outlook(self.generation, sureness(prediction), shares, slices.thumbnail(shown, planes[shown]))
-        if card is self._focus:
-            self._whole = card, prediction
+        if was_focus or card is self._focus:
+            self._wholes.append((card, prediction))
         self._board.changed(card)

@@ -20,7 +20,7 @@ export const toneOf = (confidence) => (confidence < DOUBTFUL ? "bad" : confidenc
 
 /** @param {Card} card */
 function badgeOf({ id, error, drafted, accepted, confidence }) {
-  if (error) return ["Unreadable", "bad"];
+  if (error) return ["", "bad"];
   if (drafted) return ["Draft", "accent"];
   if (accepted) return ["Example", "good"];
   if (confidence !== null) return [percent(confidence), toneOf(confidence)];

@@ -6,7 +6,7 @@ import { setUpClasses } from "./classes.js";
 import { button, element, input, percent, setMessage, setText } from "./dom.js";
 import { current, editor, open, refresh, reload, stage, travel } from "./editor.js";
 import { steps } from "./history.js";
-import { accept, canAccept, clear, goBack, markEmpty, passOver, trail, upNext } from "./review.js";
+import { accept, canAccept, clear, fill, goBack, markEmpty, passOver, trail, upNext } from "./review.js";
 import { BACKGROUND, holds, isUntouched } from "./runs.js";
 import { drawSlider } from "./slider.js";
 import { state } from "./state.js";
@@ -37,6 +37,8 @@ export function setUpControls() {
     fit: () => stage.fit(),
     clear,
     accept,
+    "fill-mask": () => fill("mask"),
+    "fill-background": () => fill("background"),
     empty: markEmpty,
     skip: passOver,
     back: goBack,
@@ -65,6 +67,8 @@ function draw() {
     clear: sheet && (sheet.isDraft || sheet.isAccepted),
     accept: canAccept(),
     empty: sheet,
+    "fill-mask": sheet?.proposal && input("complete").checked,
+    "fill-background": sheet?.hasGaps,
     back: trail.length,
   };
   for (const [name, value] of Object.entries(enabled)) button(name).disabled = !value;
@@ -108,13 +112,16 @@ function hint(sheet, isScan) {
   if (stage.tool in TOOL_HINTS) return TOOL_HINTS[stage.tool];
   if (!sheet.isDraft && sheet.isAccepted)
     return isScan ? "Scroll on, and correct another slice." : "Paint over it to change it.";
+  if (!sheet.hasGaps) return "Every pixel is labelled, so the brush changes just what it touches.";
   if (!input("complete").checked || sheet.problem)
     return "Only your own strokes are accepted; the rest stays unlabelled.";
   if (sheet.waiting && !sheet.proposal && sheet.isDraft) {
     return state.status.progress.phase === "loading" ? "The model is still loading…" : "Completing the mask…";
   }
   if (isUntouched(sheet.layers.labels)) {
-    return sheet.proposal ? "Accept it, or paint where it is wrong." : "Draw a stroke on an object.";
+    if (sheet.proposal) return "Accept it, or paint where it is wrong.";
+    const expectsMask = state.status.generation || state.status.progress.phase === "learning";
+    return expectsMask ? "The prediction is on its way…" : "Draw a stroke on an object.";
   }
   const needsBackground = !state.status.generation && !holds(sheet.layers.labels, (label) => label === BACKGROUND);
   return needsBackground

@@ -73,7 +73,7 @@ function drawStart(shown) {
   const { suggestions, progress } = state.status;
   const cards = shown ? suggestions.flatMap((id) => state.cards.get(id) ?? []) : [];
   const searching = progress.phase === "ready" || progress.phase === "failed" ? "" : " Suggestions are on their way.";
-  const which = cards.length ? "These stand best for the folder." : `Open any image.${searching}`;
+  const which = cards.length ? "Between them, these cover the folder best." : `Open any image.${searching}`;
   element("start").hidden = !shown;
   setText(element("start-text"), `Draw a few strokes, accept the mask, and fewseg segments all the others. ${which}`);
   suggested.show(cards);

@@ -4,7 +4,7 @@ import { chooseClass } from "./classes.js";
 import { chooseTool } from "./controls.js";
 import { create, dialog, element, input } from "./dom.js";
 import { editor, stage, stepSlices, travel } from "./editor.js";
-import { accept, clear, goBack, markEmpty, moveOn, passOver } from "./review.js";
+import { accept, clear, fill, goBack, markEmpty, moveOn, passOver } from "./review.js";
 
 /**
  * @typedef {object} Shortcut
@@ -82,6 +82,12 @@ const SHORTCUTS = {
       anywhere: true,
     },
     { text: "Redo", shown: "Ctrl+Y", keys: ["ctrl+y", "ctrl+shift+z"], run: () => travel("redo"), anywhere: true },
+    {
+      text: "Fill the rest: mask; background",
+      shown: "M, N",
+      keys: ["m", "n"],
+      run: (place) => fill(place ? "background" : "mask"),
+    },
     { text: "Clear your labels here", shown: "Delete", keys: ["delete"], run: clear },
   ],
   Scans: [
@@ -119,7 +125,7 @@ function isTaken({ target, key }) {
   if (target.matches("select, input:not([type=range], [type=checkbox])")) return true;
   return key.startsWith("Arrow")
     ? target.matches("[type=range]")
-    : ["Enter", " "].includes(key) && target.matches("a, button, input");
+    : ["Enter", " "].includes(key) && target.matches("a, button, [type=checkbox]");
 }
 
 /** @param {KeyboardEvent} event */

@@ -49,6 +49,7 @@ export function drawSheet(pen, sheet, view, { classes, opacity, completes }) {
  */
 function sample(sheet, view, { left, top, width, height }, completes) {
   const { labels, accepted, item, isAccepted } = sheet;
+  const stroke = sheet.hasGaps ? STROKE : 0; // Labels that cover everything are the mask itself.
   const proposal = completes ? sheet.proposal : null;
   const columns = Int32Array.from({ length: width }, (_, x) =>
     within(view.toPlane({ x: left + x + 0.5, y: 0 }).x, item.width),
@@ -59,7 +60,7 @@ function sample(sheet, view, { left, top, width, height }, completes) {
     for (let x = 0; x < width; x++) {
       const at = start + columns[x];
       const label = labels[at];
-      if (label !== UNTOUCHED) codes[y * width + x] = label === accepted[at] ? label : label + STROKE;
+      if (label !== UNTOUCHED) codes[y * width + x] = label === accepted[at] ? label : label + stroke;
       else codes[y * width + x] = (proposal ? proposal[at] : BACKGROUND) + (isAccepted && (x + y) % 9 < 2 ? STRIPE : 0);
     }
   }

@@ -18,13 +18,26 @@ export function canAccept() {
   return !!sheet && (!isUntouched(sheet.layers.labels) || (input("complete").checked && !!sheet.proposal));
 }
 
-export async function accept() {
+/** The mask on the stage, once the model has answered the last stroke. Null if the user has gone on meanwhile. */
+async function shownMask() {
   stage.release();
   const sheet = current();
-  if (!sheet || !canAccept()) return;
-  const completes = input("complete").checked;
-  if (completes && sheet.waiting && sheet.isDraft) await sheet.propose();
-  if (sheet === current()) settle(completes ? sheet.completed() : sheet.layers.labels);
+  if (!sheet || !canAccept()) return null;
+  if (!input("complete").checked) return sheet.layers.labels;
+  if (sheet.waiting && sheet.isDraft) await sheet.propose();
+  return sheet === current() ? sheet.completed() : null;
+}
+
+export async function accept() {
+  const labels = await shownMask();
+  if (labels) settle(labels);
+}
+
+/** @param {"mask" | "background"} filling What the user's labels are to hold where they have gaps. */
+export async function fill(filling) {
+  const labels = filling === "mask" ? await shownMask() : current()?.closed();
+  const sheet = current();
+  if (sheet && labels) edit({ ...sheet.layers, labels });
 }
 
 export function markEmpty() {

@@ -57,7 +57,7 @@ export class Sheet {
   }
 
   /** @param {number} label */
-  everywhere(label = BACKGROUND) {
+  everywhere(label) {
     return [label, this.labels.length];
   }
 
@@ -65,6 +65,11 @@ export class Sheet {
   completed() {
     const { proposal } = this;
     return toRuns(this.labels.map((label, at) => (label === UNTOUCHED && proposal ? proposal[at] : label)));
+  }
+
+  /** @returns {Runs} The labels, with background in their gaps. */
+  closed() {
+    return toRuns(this.labels.map((label) => (label === UNTOUCHED ? BACKGROUND : label)));
   }
 
   /** @param {Layers} layers */
