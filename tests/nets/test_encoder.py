@@ -8,16 +8,17 @@ from safetensors.torch import load_file
 from fewseg.errors import InputError
 from fewseg.inference.cache import cache_folder
 from fewseg.nets.backbone import Backbone
-from fewseg.nets.encoder import BLOCKS, SMALL, Encoder
-from fewseg.nets.hub import find_weights
+from fewseg.nets.encoder import BLOCKS, DINO, Encoder
+from fewseg.nets.hub import Weights
 from fewseg.nets.runtimes import TorchRuntime, choose_device
 
+SMALL = Weights(DINO).name
 RGB = skimage.data.astronaut()[: 14 * 8, : 14 * 11]
 
 
 def likeness_to_timm(tokens):
     model = timm.create_model(SMALL, dynamic_img_size=True).eval()
-    model.load_state_dict(load_file(find_weights(SMALL)))
+    model.load_state_dict(load_file(Weights(DINO).path))
     mean, std = (torch.tensor(model.pretrained_cfg[key]) for key in ("mean", "std"))
     image = ((torch.tensor(RGB) / 255 - mean) / std).permute(2, 0, 1)[None]
     with torch.no_grad():
@@ -27,23 +28,23 @@ def likeness_to_timm(tokens):
 
 
 def test_the_cpu_runtime_agrees_with_timm():
-    encoder = Encoder(SMALL, device="cpu", folder=cache_folder() / "compiled")
+    encoder = Encoder(device="cpu", folder=cache_folder() / "compiled")
     assert likeness_to_timm(encoder(RGB)).mean() > (0.9999 if encoder.runtime.precision == "f32" else 0.99)
 
 
 def test_the_runtime_for_accelerators_agrees_with_timm(tmp_path):
-    encoder = Encoder(SMALL, device="auto", folder=tmp_path)
-    encoder.runtime = TorchRuntime(lambda: Backbone(SMALL, encoder.weights, BLOCKS), choose_device("auto"))
+    encoder = Encoder(device="auto", folder=tmp_path)
+    encoder.runtime = TorchRuntime(lambda: Backbone(SMALL, encoder.weights.path, BLOCKS), choose_device("auto"))
     assert likeness_to_timm(encoder(RGB)).mean() > 0.999
 
 
 def test_a_damaged_compiled_model_is_made_again(tmp_path):
-    expected = Encoder(SMALL, device="cpu", folder=tmp_path)(RGB)
+    expected = Encoder(device="cpu", folder=tmp_path)(RGB)
     [path] = tmp_path.iterdir()
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(bytes(100_000))
-    np.testing.assert_array_equal(Encoder(SMALL, device="cpu", folder=tmp_path)(RGB), expected)
+    np.testing.assert_array_equal(Encoder(device="cpu", folder=tmp_path)(RGB), expected)
 
 
 def test_a_missing_device_is_named_with_the_choices():
@@ -54,8 +55,8 @@ def test_a_missing_device_is_named_with_the_choices():
 def test_a_weights_folder_is_used_and_its_faults_are_named(tmp_path, monkeypatch):
     monkeypatch.setenv("FEWSEG_WEIGHTS", str(tmp_path))
     with pytest.raises(InputError, match="is missing"):
-        find_weights(SMALL)
+        Encoder(device="cpu", folder=tmp_path)(RGB)
     (tmp_path / SMALL).mkdir()
     (tmp_path / SMALL / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(InputError, match="is damaged"):
-        Encoder(SMALL, device="cpu", folder=tmp_path)(RGB)
+        Encoder(device="cpu", folder=tmp_path)(RGB)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
+from torch.nn.functional import interpolate, one_hot
 
 from fewseg.types import Array
 
@@ -42,6 +42,10 @@ class Judge:
             best = torch.maximum(best, scores)
         total = (logits - best).exp_().sum(0)
         return winner, (total + (-best).exp_() if self.background else total).reciprocal_()
+
+    def cover(self, logits: Tensor) -> Tensor:
+        """(classes, H, W) logits as the (1 + classes, H, W) masks of background and of each class."""
+        return one_hot(self.choose(logits)[0].long(), 1 + len(self.ids)).permute(2, 0, 1).float()
 
     def paint(self, bands: Iterable[Tensor], height: int, labels: Array, confidence: Array) -> None:
         """Fill (H, W) arrays from consecutive (classes, rows, w) bands of logits that are `height` rows in all."""

@@ -14,13 +14,15 @@ from fewseg.inference.fit import Fit
 from fewseg.inference.learning import learn
 from fewseg.inference.planes import Plane, Viewer
 from fewseg.inference.predictor import Predictor
+from fewseg.inference.refiner import Refiner
 from fewseg.inference.stacks import Stack
 from fewseg.nets.default import WEIGHTS, DefaultModel
-from fewseg.nets.encoder import BASE, SMALL, Encoder
+from fewseg.nets.encoder import Encoder
+from fewseg.nets.sam import Sam
 from fewseg.types import ExampleSet, Image, Picture, Prediction
 
-_ENCODERS = {"fast": (SMALL,), "best": (SMALL, BASE)}
-_LOGIC = 1
+_QUALITIES = ("fast", "best")
+_LOGIC = 2
 """Raise this with any change to what a fit holds or to the masks that it gives. Saved tasks are then fitted again."""
 
 
@@ -28,12 +30,12 @@ class Engine:
     """Cheap to construct: weights are loaded when first needed."""
 
     def __init__(self, *, quality: str = "fast", device: str = "auto", cache: bool = True) -> None:
-        if quality not in _ENCODERS:
-            raise InputError(f"There is no quality {quality!r}. Choose from {', '.join(_ENCODERS)}.")
-        self._encoders = [
-            Encoder(name, device=device, folder=cache_folder() / "compiled") for name in _ENCODERS[quality]
-        ]
-        self.viewer = Viewer(self._encoders, FeatureCache() if cache else None)
+        if quality not in _QUALITIES:
+            raise InputError(f"There is no quality {quality!r}. Choose from {', '.join(_QUALITIES)}.")
+        self._encoder = Encoder(device=device, folder=cache_folder() / "compiled")
+        self._sam = Sam(device=device) if quality == "best" else None
+        self._weights = [network.weights for network in (self._encoder, self._sam) if network]
+        self.viewer = Viewer(self._encoder, FeatureCache() if cache else None)
 
     @cached_property
     def model(self) -> DefaultModel:
@@ -42,25 +44,25 @@ class Engine:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the weights or the logic do."""
-        digests = [encoder.digest for encoder in self._encoders]
+        digests = [weights.digest for weights in self._weights]
         return hashlib.sha256(f"{_LOGIC}{digests}".encode() + WEIGHTS.read_bytes()).hexdigest()
 
     def describe(self) -> dict[str, str]:
-        weights = ", ".join(f"timm/{encoder.name}" for encoder in self._encoders)
-        runtime = self._encoders[0].runtime
+        weights = ", ".join(each.repository for each in self._weights)
+        runtime = self._encoder.runtime
         return {"weights": weights, "runtime": runtime.name, "precision": runtime.precision}
 
     def download(self) -> None:
         """Fetch whichever weights are not on this machine yet."""
-        for encoder in self._encoders:
-            _ = encoder.weights
+        for weights in self._weights:
+            _ = weights.path
 
     def fit(self, examples: ExampleSet, unlabelled: Sequence[Callable[[], Picture]] = ()) -> Fit:
         """`unlabelled` loads each unlabelled picture; a seeded few of them are read."""
-        return Fit(examples.classes, learn(self.viewer, self.model, examples, unlabelled))
+        return Fit(examples.classes, learn(self.viewer, self.model, examples, unlabelled, self._refiner()))
 
     def predict(self, fit: Fit, picture: Picture, *, sensitivity: float = 0.5) -> Prediction:
-        predictor = Predictor(self.viewer, self.model, fit.lesson, sensitivity_shift(sensitivity))
+        predictor = Predictor(self.viewer, self.model, fit.lesson, sensitivity_shift(sensitivity), self._refiner())
         if isinstance(picture, Image):
             labels, confidence = predictor.flat(Plane.of(picture))
         else:
@@ -73,3 +75,6 @@ class Engine:
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""
         return choose_pictures(self.viewer, pictures, n)
+
+    def _refiner(self) -> Refiner | None:
+        return Refiner(self.viewer, self.model, self._sam) if self._sam else None

@@ -19,6 +19,7 @@ class Lesson:
     Attributes:
         side: The usual size of an example in pixels, as the side of a square.
         shift: What holding examples out showed should be added to every logit.
+        closeups: At the best quality, each class's guide for a second look, if it gains from one.
     """
 
     judge: Judge
@@ -29,6 +30,7 @@ class Lesson:
     shift: float = 0.0
     anatomy: Anatomy | None = None
     expected_iou: float | None = None
+    closeups: tuple[Guide | None, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,26 +1,29 @@
 """From examples and unlabelled pictures to a lesson."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import cv2
 import numpy as np
+from torch.nn.functional import avg_pool2d
 
 from fewseg.errors import InputError
 from fewseg.inference.anatomy import Anatomy, agrees, find_parts
+from fewseg.inference.closeups import Excerpt
 from fewseg.inference.decide import Judge
 from fewseg.inference.fit import Lesson
 from fewseg.inference.holdout import hold_out
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Plane, Viewer, excerpt
 from fewseg.inference.predictor import Predictor, scale_for
+from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import choose_scale, smallest_object
-from fewseg.inference.shots import choose_sheets, choose_shots
+from fewseg.inference.shots import choose_sheets, choose_tiles
 from fewseg.inference.stacks import Cut, Stack
-from fewseg.inference.unlabelled import pseudo_examples, sample_pictures
+from fewseg.inference.unlabelled import safe_views, sample_pictures
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import fit_guide
-from fewseg.nets.views import View
+from fewseg.nets.views import Shot, View
 from fewseg.types import Array, ExampleSet, Image, Picture, Volume
 
 _SLICES_THROUGH_AN_OBJECT = 4
@@ -29,8 +32,20 @@ _UNLABELLED = 16
 _TILES_A_PICTURE = 4
 
 
+@dataclass(frozen=True, eq=False)
+class _Unlabelled:
+    """A tile of an unlabelled picture. Only a refiner needs its plane."""
+
+    view: View
+    plane: Plane | None
+
+
 def learn(
-    viewer: Viewer, model: DefaultModel, examples: ExampleSet, unlabelled: Sequence[Callable[[], Picture]]
+    viewer: Viewer,
+    model: DefaultModel,
+    examples: ExampleSet,
+    unlabelled: Sequence[Callable[[], Picture]],
+    refiner: Refiner | None = None,
 ) -> Lesson:
     scans = [(item.picture, item.labels) for item in examples.items if isinstance(item.picture, Volume)]
     cut = Cut.of(scans)
@@ -44,35 +59,71 @@ def learn(
     smallest = smallest_object([sheet.labels for sheet in sheets], sorted(labels - {0}))
     side = float(np.median([sheet.plane.side for sheet in sheets]))
     scale = choose_scale(smallest, side)
-    ids, shots, origins = choose_shots(viewer, sheets, scale)
+    ids, tiles = choose_tiles(sheets, scale)
+    shots = [viewer.shot(sheet.plane, scale, tile, sheet.labels, ids) for sheet, tile in tiles]
     lesson = Lesson(Judge(ids, 0 in labels), scale, side, cut, fit_guide(shots))
 
-    if check := hold_out(model, lesson.judge, shots, origins):
+    if check := hold_out(model, lesson.judge, shots, [sheet.example for sheet, _ in tiles]):
         lesson = replace(lesson, shift=check.shift, expected_iou=check.iou)
+    given = []
+    if refiner:
+        given = [
+            Excerpt(excerpt(sheet.plane, scale, tile), sheet.labels_under(scale, tile), shot.cover.shape[1:])
+            for (sheet, tile), shot in zip(tiles, shots, strict=True)
+        ]
+        lesson = replace(lesson, closeups=refiner.learn(lesson, given, []))
     if placed := [(Stack.of(volume, cut, labels), labels) for volume, labels in scans if volume.affine is not None]:
         gap = min(_WIDEST_GAP_MM, smallest * side * placed[0][0].spacing[1] / _SLICES_THROUGH_AN_OBJECT)
         lesson = replace(lesson, cut=replace(cut, gap=gap))
         return replace(lesson, anatomy=_anatomy(Predictor(viewer, model, lesson, 0), placed))
-    if views := _unlabelled_views(viewer, lesson, unlabelled):
-        scores = [model(lesson.guide, view) for view in views]
-        if extra := pseudo_examples(lesson.judge, shots, views, scores):
-            lesson = replace(lesson, guide=fit_guide(shots + extra))
+    if others := _sample_tiles(viewer, lesson, unlabelled, planes=refiner is not None):
+        return _teach_itself(model, refiner, lesson, shots, given, others)
     return lesson
 
 
-def _unlabelled_views(viewer: Viewer, lesson: Lesson, loaders: Sequence[Callable[[], Picture]]) -> list[View]:
+def _teach_itself(
+    model: DefaultModel,
+    refiner: Refiner | None,
+    lesson: Lesson,
+    shots: list[Shot],
+    given: Sequence[Excerpt],
+    others: Sequence[_Unlabelled],
+) -> Lesson:
+    """The lesson with the safest of the unlabelled tiles as further examples."""
+    judge = lesson.judge
+    scores = [model(lesson.guide, other.view) for other in others]
+    extra, guessed = [], []
+    for index in safe_views(judge, shots, [other.view for other in others], scores):
+        other, logits = others[index], scores[index].pixels
+        cover = judge.cover(logits)
+        if refiner and other.plane:
+            fine = refiner(lesson, other.plane, logits, 0)
+            guessed.append(Excerpt(other.plane, np.array([0, *judge.ids])[judge.choose(fine)[0]], logits.shape[1:]))
+            cover = avg_pool2d(judge.cover(fine), FINER)
+        extra.append(Shot(other.view, cover))
+    if refiner and guessed:
+        lesson = replace(lesson, closeups=refiner.learn(lesson, given, guessed))
+    return replace(lesson, guide=fit_guide(shots + extra)) if extra else lesson
+
+
+def _sample_tiles(
+    viewer: Viewer, lesson: Lesson, loaders: Sequence[Callable[[], Picture]], *, planes: bool
+) -> list[_Unlabelled]:
     rng = np.random.default_rng(0)
 
-    def some_tiles(picture: Picture) -> list[View]:
+    def some_tiles(picture: Picture) -> list[_Unlabelled]:
         if not isinstance(picture, Image):
             return []
         plane = Plane.of(picture)
         scale = scale_for(viewer, lesson, plane)
         tiles = plane.tiling(scale).tiles
-        return [viewer.view(plane, scale, tiles[n]) for n in rng.permutation(len(tiles))[:_TILES_A_PICTURE]]
+        return [
+            _Unlabelled(viewer.view(plane, scale, tiles[n]), excerpt(plane, scale, tiles[n]) if planes else None)
+            for n in rng.permutation(len(tiles))[:_TILES_A_PICTURE]
+        ]
 
     pictures = islice(sample_pictures(loaders, some_tiles), _UNLABELLED)
-    return list(islice((view for _, views in pictures for view in views), _UNLABELLED))
+    return list(islice((tile for _, tiles in pictures for tile in tiles), _UNLABELLED))
 
 
 def _anatomy(predictor: Predictor, scans: Sequence[tuple[Stack, Array]]) -> Anatomy | None:

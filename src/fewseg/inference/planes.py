@@ -8,13 +8,15 @@ import torch
 
 from fewseg.inference.cache import FeatureCache, content_key
 from fewseg.inference.scale import Scale, Tile, Tiling
-from fewseg.nets.encoder import BLOCKS, PATCH, Encoder
+from fewseg.nets.encoder import PATCH, Encoder
+from fewseg.nets.sam import Sam
 from fewseg.nets.views import Shot, View
 from fewseg.ops.display import Window, thin, to_rgb, value_range
 from fewseg.ops.resampling import label_cover, resample
 from fewseg.types import Array, Image
 
 _OVERSAMPLING = 5
+_EXCERPT_PATCH = 4 * PATCH
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,21 +52,25 @@ def crop(array: Array, tiling: Tiling, tile: Tile) -> Array:
     return array[tuple(windows)]
 
 
+def excerpt(plane: Plane, scale: Scale, tile: Tile) -> Plane:
+    """A tile as an RGB plane of its own: small enough to keep, and fine enough to look into."""
+    rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
+    rows, columns = (span.stop - span.start for span in tile)
+    height, width = min(len(rgb), rows * _EXCERPT_PATCH), min(rgb.shape[1], columns * _EXCERPT_PATCH)
+    return Plane(resample(rgb, (height, width)), None, (rows / height) / (columns / width))
+
+
 class Viewer:
     """Encodes planes, each content at most once while the cache holds it."""
 
-    def __init__(self, encoders: Sequence[Encoder], cache: FeatureCache | None) -> None:
-        """The tokens of several encoders are joined, so that a cosine is the mean of theirs."""
-        self._encoders = encoders
+    def __init__(self, encoder: Encoder, cache: FeatureCache | None) -> None:
+        self._encoder = encoder
         self._cache = cache
 
     def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
         rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
         rows, columns = (span.stop - span.start for span in tile)
-        patches = resample(rgb, (rows * PATCH, columns * PATCH))
-        tokens, *more = (self._encode(encoder, patches) for encoder in self._encoders)
-        if more:
-            tokens = np.concatenate([tokens, *more], 2, dtype=np.float32) / np.float32(len(self._encoders) ** 0.5)
+        tokens = self.encode(self._encoder, resample(rgb, (rows * PATCH, columns * PATCH)))
         return View(tokens, resample(rgb, (rows * scale.detail, columns * scale.detail)), (rows, columns))
 
     def shot(self, plane: Plane, scale: Scale, tile: Tile, labels: Array, ids: Sequence[int]) -> Shot:
@@ -72,10 +78,10 @@ class Viewer:
         cover = label_cover(crop(labels, plane.tiling(scale), tile), [0, *ids], view.rgb.shape[:2])
         return Shot(view, torch.from_numpy(cover))
 
-    def _encode(self, encoder: Encoder, rgb: Array) -> Array:
+    def encode(self, encoder: Encoder | Sam, rgb: Array) -> Array:
         if self._cache is None:
             return encoder(rgb)
-        key = content_key(f"{encoder.digest}{BLOCKS}{encoder.runtime.precision}", rgb)
+        key = content_key(encoder.signature, rgb)
         tokens = self._cache.get(key)
         if tokens is None:
             tokens = encoder(rgb)

@@ -1,7 +1,9 @@
 """Applying a lesson to a photo or a scan."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -9,7 +11,8 @@ from torch import Tensor
 
 from fewseg.inference.anatomy import look
 from fewseg.inference.fit import Lesson
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Plane, Viewer, excerpt
+from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import Scale, Tile
 from fewseg.inference.stacks import Stack
 from fewseg.inference.tiles import blended_bands
@@ -18,6 +21,8 @@ from fewseg.types import Array
 
 _SIMILAR_SIZE = 2.0
 _TRIAL_TILES = 3
+
+Scorer: TypeAlias = Callable[[Tile], Tensor]
 
 
 @dataclass
@@ -28,55 +33,70 @@ class Predictor:
     model: DefaultModel
     lesson: Lesson
     shift: float
+    refiner: Refiner | None = None
     presence: list[Tensor] = field(default_factory=list)
 
     def flat(self, plane: Plane) -> tuple[Array, Array]:
         """Labels and confidence."""
         scale = scale_for(self.viewer, self.lesson, plane)
         labels, confidence = self.lesson.judge.blank(plane.pixels.shape[:2])
-        height = plane.tiling(scale).grid[0] * scale.detail
-        self.lesson.judge.paint(self._bands(plane, scale), height, labels, confidence)
+        height = plane.tiling(scale).grid[0] * scale.detail * (FINER if self.refiner else 1)
+        bands = self._refined(plane, scale, partial(self._score, plane, scale, None))
+        self.lesson.judge.paint(bands, height, labels, confidence)
         return labels, confidence
 
     def volume(self, stack: Stack) -> tuple[Array, Array]:
         """Labels and confidence, in the volume's own axis order."""
         judge, anatomy = self.lesson.judge, self.lesson.anatomy
         sample = stack.sample(self.lesson.cut.gap)
-        planes: Iterable[Tensor]
+        scale = self._scale(stack)
+        scorers: Iterable[Scorer]
         if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
             logits, looks = self.scan(stack)
             anatomy.trim(judge, logits, looks, sample.step * stack.spacing[0])
-            planes = logits.unbind(1)
+            scorers = (partial(_under, each, scale.detail) for each in logits.unbind(1))
         else:
-            planes = (logits for logits, _ in self._slices(stack))
+            scorers = (partial(self._score, stack.plane(index), scale, None) for index in sample)
+        planes = (
+            torch.cat(list(self._refined(stack.plane(index), scale, score)), 1)
+            for index, score in zip(sample, scorers, strict=True)
+        )
         labels, confidence = judge.blank(stack.volume.shape, order="F" if stack.axis == 2 else "C")
         for index, logits in enumerate(_between(planes, sample, len(stack))):
             judge.paint([logits], logits.shape[1], stack.upright(labels)[index], stack.upright(confidence)[index])
         return labels, confidence
 
     def scan(self, stack: Stack) -> tuple[Tensor, Tensor]:
-        """(classes, slices, H, W) `float16` logits of the sampled slices, and their (slices, D) looks."""
-        logits, looks = zip(*((logits.half(), seen) for logits, seen in self._slices(stack)), strict=True)
+        """(classes, slices, H, W) `float16` first-look logits of the sampled slices, and their (slices, D) looks."""
+        scale, logits, looks = self._scale(stack), [], []
+        for plane in map(stack.plane, stack.sample(self.lesson.cut.gap)):
+            seen: list[Tensor] = []
+            bands = blended_bands(plane.tiling(scale), scale.detail, partial(self._score, plane, scale, seen))
+            logits.append(torch.cat(list(bands), 1).half())
+            looks.append(torch.stack(seen).mean(0))
         return torch.stack(logits, 1), torch.stack(looks)
 
-    def _slices(self, stack: Stack) -> Iterator[tuple[Tensor, Tensor]]:
-        scale = scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
-        for index in stack.sample(self.lesson.cut.gap):
-            looks: list[Tensor] = []
-            logits = torch.cat(list(self._bands(stack.plane(index), scale, looks)), 1)
-            yield logits, torch.stack(looks).mean(0)
+    def _scale(self, stack: Stack) -> Scale:
+        return scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
 
-    def _bands(self, plane: Plane, scale: Scale, looks: list[Tensor] | None = None) -> Iterator[Tensor]:
-        def score(tile: Tile) -> Tensor:
-            view = self.viewer.view(plane, scale, tile)
-            scores = self.model(self.lesson.guide, view)
-            self.presence.append(scores.presence)
-            if looks is not None:
-                looks.append(look(view))
-            pixels: Tensor = scores.pixels + (self.lesson.shift + self.shift)
-            return pixels
+    def _score(self, plane: Plane, scale: Scale, looks: list[Tensor] | None, tile: Tile) -> Tensor:
+        view = self.viewer.view(plane, scale, tile)
+        scores = self.model(self.lesson.guide, view)
+        self.presence.append(scores.presence)
+        if looks is not None:
+            looks.append(look(view))
+        pixels: Tensor = scores.pixels + (self.lesson.shift + self.shift)
+        return pixels
 
-        return blended_bands(plane.tiling(scale), scale.detail, score)
+    def _refined(self, plane: Plane, scale: Scale, score: Scorer) -> Iterator[Tensor]:
+        """Bands of the plane's final logits, from the first look at each tile."""
+        if not (refine := self.refiner):
+            return blended_bands(plane.tiling(scale), scale.detail, score)
+        return blended_bands(
+            plane.tiling(scale),
+            FINER * scale.detail,
+            lambda tile: refine(self.lesson, excerpt(plane, scale, tile), score(tile), self.lesson.shift + self.shift),
+        )
 
 
 def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
@@ -97,11 +117,15 @@ def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
     return max(lesson.scale, replace(lesson.scale, patches=lesson.scale.patches * ratio), key=likeness)
 
 
+def _under(logits: Tensor, detail: int, tile: Tile) -> Tensor:
+    rows, columns = (slice(span.start * detail, span.stop * detail) for span in tile)
+    return logits[:, rows, columns].float()
+
+
 def _between(planes: Iterable[Tensor], sample: range, count: int) -> Iterator[Tensor]:
     """Logits for each of `count` slices, interpolated from those of the sampled ones."""
     done, before = 0, None
-    for index, plane in zip(sample, planes, strict=True):
-        after = plane.float()
+    for index, after in zip(sample, planes, strict=True):
         for each in range(done, count if index == sample[-1] else index + 1):
             yield after if before is None else after.lerp(before, max(index - each, 0) / sample.step)
         done, before = index + 1, after

@@ -56,6 +56,10 @@ class Tiling:
     def tiles(self) -> list[Tile]:
         return list(itertools.product(self.rows, self.columns))
 
+    @property
+    def whole(self) -> Tile:
+        return slice(0, self.grid[0]), slice(0, self.grid[1])
+
 
 def _windows(length: int) -> tuple[slice, ...]:
     count = max(1, -(-(length - _OVERLAP) // (_TILE - _OVERLAP)))

@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fewseg.inference.planes import Plane, Viewer, crop
-from fewseg.inference.scale import Scale
+from fewseg.inference.planes import Plane, crop
+from fewseg.inference.scale import Scale, Tile
 from fewseg.inference.stacks import Cut, Stack
-from fewseg.nets.views import Shot
 from fewseg.types import Array, Image, LabelMap
 
 _MOST = 32
@@ -27,6 +26,9 @@ class Sheet:
     @cached_property
     def shown(self) -> frozenset[int]:
         return labels_in(self.labels)
+
+    def labels_under(self, scale: Scale, tile: Tile) -> Array:
+        return crop(self.labels, self.plane.tiling(scale), tile)
 
 
 def labels_in(labels: Array) -> frozenset[int]:
@@ -46,16 +48,11 @@ def choose_sheets(items: Sequence[LabelMap], cut: Cut) -> list[Sheet]:
     return [sheets[index] for index in _varied([sheet.shown for sheet in sheets])]
 
 
-def choose_shots(
-    viewer: Viewer, sheets: Sequence[Sheet], scale: Scale
-) -> tuple[tuple[int, ...], list[Shot], list[int]]:
-    """The classes that can be seen at this scale, the encoded tiles, and the example that each comes from."""
+def choose_tiles(sheets: Sequence[Sheet], scale: Scale) -> tuple[tuple[int, ...], list[tuple[Sheet, Tile]]]:
+    """The classes that can be seen at this scale, and the tiles to learn them from."""
     tiles = [(sheet, tile) for sheet in sheets for tile in sheet.plane.tiling(scale).tiles]
-    shown = [labels_in(crop(sheet.labels, sheet.plane.tiling(scale), tile)) for sheet, tile in tiles]
-    ids = tuple(sorted(frozenset.union(*shown) - {0}))
-    chosen = [tiles[index] for index in _varied(shown)]
-    shots = [viewer.shot(sheet.plane, scale, tile, sheet.labels, ids) for sheet, tile in chosen]
-    return ids, shots, [sheet.example for sheet, _ in chosen]
+    shown = [labels_in(sheet.labels_under(scale, tile)) for sheet, tile in tiles]
+    return tuple(sorted(frozenset.union(*shown) - {0})), [tiles[index] for index in _varied(shown)]
 
 
 def _varied(shown: Sequence[frozenset[int]]) -> list[int]:

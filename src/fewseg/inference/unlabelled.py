@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, cosine_similarity, normalize, one_hot
+from torch.nn.functional import avg_pool2d, cosine_similarity, normalize
 
 from fewseg.errors import InputError
 from fewseg.inference.decide import Judge
@@ -37,12 +37,12 @@ def sample_pictures(
         yield index, reduce(held.pop())
 
 
-def pseudo_examples(judge: Judge, shots: Sequence[Shot], views: Sequence[View], scores: Sequence[Scores]) -> list[Shot]:
+def safe_views(judge: Judge, shots: Sequence[Shot], views: Sequence[View], scores: Sequence[Scores]) -> list[int]:
     """The views whose masks the model is sure of and Poisson learning, a quite different method, agrees with."""
     spread = _spread_labels(shots, views)
     ranked = []
-    for view, score, poisson in zip(views, scores, spread, strict=True):
-        cover = one_hot(judge.choose(score.pixels)[0].long(), 1 + len(judge.ids)).permute(2, 0, 1).float()
+    for index, (view, score, poisson) in enumerate(zip(views, scores, spread, strict=True)):
+        cover = judge.cover(score.pixels)
         marked = cover[1:].sum((1, 2)) > 0
         if not marked.any():
             continue
@@ -51,9 +51,9 @@ def pseudo_examples(judge: Judge, shots: Sequence[Shot], views: Sequence[View], 
         pooled, poisson = _pool(masks, view.detail), poisson[:, marked]
         agreement = cosine_similarity(poisson - poisson.mean(0), pooled - pooled.mean(0), dim=0)
         if sureness.mean() > _LEAST_SURENESS and agreement.mean() > _LEAST_AGREEMENT:
-            ranked.append((float(sureness.mean() * agreement.mean()), Shot(view, cover)))
+            ranked.append((float(sureness.mean() * agreement.mean()), index))
     ranked.sort(key=lambda pair: -pair[0])
-    return [shot for _, shot in ranked[: min(_MOST, (len(views) + 1) // 2)]]
+    return [index for _, index in ranked[: min(_MOST, (len(views) + 1) // 2)]]
 
 
 def _pool(maps: Tensor, detail: int = 1) -> Tensor:

@@ -1,20 +1,17 @@
 """The frozen DINOv2 encoder."""
 
-import hashlib
 from functools import cached_property
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from torch import Tensor, nn
 
-from fewseg.errors import InputError
-from fewseg.nets.hub import find_weights
+from fewseg.nets.hub import Weights
 from fewseg.nets.runtimes import OpenVinoRuntime, Runtime, TorchRuntime, choose_device
 from fewseg.types import Array
 
-SMALL = "vit_small_patch14_dinov2.lvd142m"
-BASE = "vit_base_patch14_dinov2.lvd142m"
+DINO = "timm/vit_small_patch14_dinov2.lvd142m"
 PATCH = 14
 BLOCKS = (6, 9, 12)
 """Early blocks suit textures and anatomy, the last suits objects. They stay apart, for the fusion network to weigh."""
@@ -23,28 +20,23 @@ BLOCKS = (6, 9, 12)
 class Encoder:
     """Turns pictures into tokens, on the fastest runtime at hand. Nothing is loaded until it is needed."""
 
-    def __init__(self, name: str, *, device: str, folder: Path) -> None:
+    def __init__(self, *, device: str, folder: Path) -> None:
         """`folder` keeps compiled models."""
-        self.name = name
+        self.weights = Weights(DINO)
         self._device = choose_device(device)
         self._folder = folder
 
-    @cached_property
-    def weights(self) -> Path:
-        return find_weights(self.name)
-
-    @cached_property
-    def digest(self) -> str:
-        """SHA-256 of the weights."""
-        with self.weights.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+    @property
+    def signature(self) -> str:
+        """All that decides the tokens, but for the picture."""
+        return f"{self.weights.digest}{BLOCKS}{self.runtime.precision}"
 
     @cached_property
     def runtime(self) -> Runtime:
         if self._device.type != "cpu":
             return TorchRuntime(self._backbone, self._device)
         blocks = "-".join(map(str, BLOCKS))
-        return OpenVinoRuntime(self._backbone, self._folder / f"{self.digest[:16]}-{blocks}")
+        return OpenVinoRuntime(self._backbone, self._folder / f"{self.weights.digest[:16]}-{blocks}")
 
     def __call__(self, rgb: Array) -> Array:
         """(14 h, 14 w, 3) `uint8` to (blocks, 1 + h w, D) `float16` tokens of unit length, the class token first."""
@@ -56,15 +48,12 @@ class Encoder:
     def _backbone(self) -> nn.Module:
         from fewseg.nets.backbone import Backbone
 
-        return Backbone(self.name, self.weights, BLOCKS)
+        return Backbone(self.weights.name, self.weights.path, BLOCKS)
 
     @cached_property
     def _position_table(self) -> Tensor:
-        try:
-            with safe_open(self.weights, "pt") as file:
-                table: Tensor = file.get_tensor("pos_embed")
-        except SafetensorError as error:
-            raise InputError(f"{self.weights} is damaged ({error}). Delete it and download it again.") from error
+        with safe_open(self.weights.path, "pt") as file:
+            table: Tensor = file.get_tensor("pos_embed")
         return table
 
     def _positions(self, rows: int, columns: int) -> Tensor:

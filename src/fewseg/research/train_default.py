@@ -14,7 +14,7 @@ from fewseg.errors import InputError
 from fewseg.files import atomic
 from fewseg.inference.cache import cache_folder
 from fewseg.nets.default import DefaultModel
-from fewseg.nets.encoder import SMALL, Encoder
+from fewseg.nets.encoder import Encoder
 from fewseg.research.corpus import build_corpus
 from fewseg.research.episodes import Episodes
 from fewseg.research.scenes.coco import Coco
@@ -46,7 +46,7 @@ def train_default(*, coco: Path, work: Path, out: Path, seed: int = 0, share: fl
 
     _log.info("Drawing and encoding the corpus.")
     folder = work / f"corpus-{seed}"
-    encoder = Encoder(SMALL, device="auto", folder=cache_folder() / "compiled")
+    encoder = Encoder(device="auto", folder=cache_folder() / "compiled")
     build_corpus(Coco(coco), encoder, folder, seed=seed, share=share)
     episodes = Episodes(folder)
     torch.manual_seed(seed)
