@@ -15,7 +15,8 @@ from tests.jobs import contents, load, photo, save, square, table
 from tests.studio.helpers import FakeModel, untouched
 
 
-def test_the_open_picture_is_predicted_first_and_then_the_visible_ones(serve, folder):
+def test_the_open_picture_is_predicted_first_and_then_the_visible_ones(serve, folder, monkeypatch):
+    monkeypatch.setattr(FakeModel, "predicts_side_by_side", False)
     for side in range(9, 15):
         save(folder / f"{side}.png", photo(square(side)))
     studio = serve(folder)

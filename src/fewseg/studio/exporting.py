@@ -20,10 +20,8 @@ from fewseg.studio.labelling import Labelling, signed
 from fewseg.studio.project import Item, Project
 from fewseg.studio.slices import Slices
 from fewseg.studio.store import UNTOUCHED
-from fewseg.studio.worker import Worker, describe_error
+from fewseg.studio.worker import CLOSING_SECONDS, Worker, describe_error
 from fewseg.types import Array, Picture, Prediction
-
-_CLOSING_SECONDS = 10.0
 
 
 @dataclass
@@ -58,7 +56,7 @@ class Exporter:
         finally:
             self.stop()
             if self._thread:
-                self._thread.join(_CLOSING_SECONDS)
+                self._thread.join(CLOSING_SECONDS)
 
     def start(self, formats: Sequence[str], *, overwrite: bool) -> None:
         self._project.require_examples()
@@ -85,7 +83,7 @@ class Exporter:
     def _run(self, formats: Sequence[str], overwrite: bool) -> None:
         project, options, progress = self._project, self._project.options, self._progress
         try:
-            with self._worker.held():
+            with self._worker.turns.held():
                 summary = segment(
                     Selection(project.inputs, dict(self._corrections())),
                     examples=project.store.root,

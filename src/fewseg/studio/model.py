@@ -1,5 +1,6 @@
-"""The engine as the studio uses it. One thread at a time may call it."""
+"""The engine as the studio uses it."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -28,25 +29,31 @@ _PLANES_KEPT = 4
 
 
 class _YieldingViewer(Viewer):
-    """A viewer that calls `pause` before each view."""
+    """A viewer that calls `pause` before each view, and lets one thread at a time at the encoder."""
 
     def __init__(self, viewer: Viewer, pause: Callable[[], None]) -> None:
         vars(self).update(vars(viewer))
         self._pause = pause
+        self._encoding = threading.Lock()
 
     def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
         self._pause()
-        return super().view(plane, scale, tile)
+        with self._encoding:
+            return super().view(plane, scale, tile)
 
 
 class Model:
     """Holds the latest fit, if there is one.
 
     Long work calls `pause` between its steps. That may call the model again, or raise to give the work up.
+
+    Attributes:
+        predicts_side_by_side: Whether several threads may call `predict` at once. For all else, one at a time may.
     """
 
     def __init__(self, options: Options, pause: Callable[[], None]) -> None:
         self._options = options
+        self.predicts_side_by_side = options.quality == "fast"
         self._engine = open_engine(quality=options.quality, device=options.device, cache=options.cache)
         # A first picture compiles the encoder. What goes wrong in that is then no fault of one of the user's.
         look_of(self._engine.viewer, Image(np.zeros((1, 1), np.uint8)))

@@ -142,7 +142,7 @@ class Session:
 
         def prepare(model: Model) -> None:
             model.prepare(slices, index)
-            self.worker.rest()
+            self.worker.turns.rest()
 
         self.worker.ask(prepare)
 

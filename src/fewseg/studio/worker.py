@@ -1,32 +1,33 @@
-"""The one thread that runs the model: what the user waits for first, then the visible pictures, then the rest."""
+"""The background work: fitting, and then predicting the open picture, the visible ones, and the rest."""
 
 import logging
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
+from itertools import takewhile
 
 import numpy as np
 
 from fewseg.errors import InputError
 from fewseg.studio.board import Board, Card, Outlook, Phase
 from fewseg.studio.labelling import Labelling
+from fewseg.studio.lanes import Lanes, is_light
 from fewseg.studio.model import Model
 from fewseg.studio.project import Project
 from fewseg.studio.sureness import sureness
+from fewseg.studio.turns import Answer, Turns
 from fewseg.types import Prediction
 
-Answer = TypeVar("Answer")
+CLOSING_SECONDS = 10.0
 
 _SUGGESTIONS = 5
 _SUGGEST_AFTER = (16, 64, 300)
 """Suggestions are renewed when so many pictures are encoded, and no more often: they would move under the pointer."""
 _WHOLES_KEPT = 2
-_REST_SECONDS = 2.0
-_CLOSING_SECONDS = 10.0
+_PHOTOS_A_LANE = 5
+"""Between two looks at what the user has scrolled to."""
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ def describe_error(error: Exception) -> str:
 
 
 class Worker:
-    """Keeps the board's predictions in step with the examples.
+    """Keeps the board's predictions in step with the examples, in a thread of its own.
 
     Attributes:
         generation: The number of the current fit; 0 while there is none.
@@ -52,17 +53,15 @@ class Worker:
         self._project, self._labelling, self._board = project, labelling, board
         cards = list(board.cards.values())
         self._cards = [cards[index] for index in np.random.default_rng(0).permutation(len(cards))]
-        self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="fewseg-model", daemon=True)
-        self._urgent: deque[Callable[[], None]] = deque()
         self._model: Model | None = None
         self._wanted: Sequence[Card] = ()
         self._focus: Card | None = None
         self._wholes: deque[tuple[Card, Prediction]] = deque(maxlen=_WHOLES_KEPT)
-        self._outdated, self._closing, self._answering, self._holds = True, False, False, 0
-        self._quiet_until = 0.0
+        self._outdated, self._closing = project.has_examples, False
         self._fits = self._encoded = 0
         self._phase: Phase = "loading"
+        self.turns = Turns(self._thread)
         self.generation = 0
         self.problem = ""
         self.suggestions: Sequence[str] = ()
@@ -74,132 +73,87 @@ class Worker:
         try:
             yield
         finally:
-            with self._telling():
+            with self.turns.telling():
                 self._closing = True
-            self._thread.join(_CLOSING_SECONDS)
-
-    @contextmanager
-    def _telling(self) -> Iterator[None]:
-        with self._changed:
-            yield
-            self._changed.notify()
+            self._thread.join(CLOSING_SECONDS)
 
     def examples_changed(self) -> None:
-        with self._telling():
+        with self.turns.telling():
             self._outdated = True
 
     def prefer(self, focus: Card | None, visible: Sequence[Card]) -> None:
         """`focus` is being edited."""
-        with self._telling():
+        with self.turns.telling():
             self._focus, self._wanted = focus, [focus, *visible] if focus else visible
-
-    def rest(self) -> None:
-        """Start no background work for a moment, or until the next question."""
-        self._quiet_until = time.monotonic() + _REST_SECONDS
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Leave the cores to other work. Questions are still answered."""
-        with self._telling():
-            self._holds += 1
-        try:
-            yield
-        finally:
-            with self._telling():
-                self._holds -= 1
 
     def ask(self, question: Callable[[Model], Answer]) -> "Future[Answer]":
         """Put a question to the model ahead of all background work."""
-        future: Future[Answer] = Future()
 
-        def answer() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    if self._model is None:
-                        raise InputError(self.problem)
-                    future.set_result(question(self._model))
-                except Exception as error:
-                    future.set_exception(error)
+        def answer() -> Answer:
+            if self._model is None:
+                raise InputError(self.problem)
+            return question(self._model)
 
-        with self._telling():
-            self._urgent.append(answer)
-        return future
+        return self.turns.ask(answer)
 
     def whole(self, card: Card) -> Prediction | None:
         """The current prediction of a picture that is being edited, once there is one."""
-        return next((prediction for owner, prediction in self._wholes if owner is card), None)
+        return next((prediction for owner, prediction in list(self._wholes) if owner is card), None)
 
     def progress(self) -> dict[str, object]:
+        outdated, phase, generation = self._outdated, self._phase, self.generation
         readable = [card for card in self._cards if not card.error]
-        done = sum(card.generation == self.generation if self.generation else card.encoded for card in readable)
-        phase = self._phase
-        if self._model and self._outdated and self._project.has_examples:
+        done = sum(card.generation == generation if generation else card.encoded for card in readable)
+        if self._model and outdated:
             phase = "learning"
         elif phase == "ready" and done < len(readable):  # The thread is about to wake.
-            phase = "predicting" if self.generation else "encoding"
+            phase = "predicting" if generation else "encoding"
         return {"phase": phase, "done": done, "total": len(readable), "problem": self.problem}
 
     def _run(self) -> None:
         try:
-            self._model = Model(self._project.options, self._pause)
+            self._model = model = Model(self._project.options, self._pause)
         except Exception as error:
-            self._phase, self.problem = "failed", describe_error(error)
+            self.problem, self._phase = describe_error(error), "failed"
             _log.error("%s", self.problem)
-        while not self._closing:
-            try:
-                self._pause()
-                self._step()
-            except _InterruptedError:
-                continue
+            return self.turns.wait_for(lambda: self._closing)
+        with Lanes() as lanes:
+            while not self._closing:
+                if self._outdated:
+                    self._learn(model)
+                elif not (due := self._due()):
+                    self._phase = "ready"
+                    self.turns.wait_for(lambda: self._closing or self._outdated or self._due())
+                elif self.generation:
+                    self._predict_some(model, due, lanes)
+                else:
+                    self._encode(model, due[0])
 
     def _pause(self) -> None:
-        """Between any two steps of the model's work: answer questions, and wait while the cores are wanted."""
-        while not self._answering:
-            with self._changed:
-                if self._closing:
-                    raise _InterruptedError
-                if not self._urgent:
-                    if not self._holds and time.monotonic() >= self._quiet_until:
-                        break
-                    self._changed.wait(None if self._holds else self._quiet_until - time.monotonic())
-                    continue
-            self._answering, self._quiet_until = True, 0.0
-            self._urgent.popleft()()
-            self._answering = False
-        if self._outdated and self._phase == "predicting" and not self._answering:
-            self._phase = "learning"
-            raise _InterruptedError
+        """Between any two steps of the model's background work."""
+        if self._model and not self.turns.is_answering:
+            self.turns.wait_for(lambda: self._closing or self.turns.is_free())
+            if self._closing or (self._outdated and self._phase == "predicting"):
+                raise _InterruptedError
 
-    def _step(self) -> None:
-        with self._changed:
-            card = self._next() if self._model else None
-            if self._model is None or not (card or self._outdated):
-                self._phase = "ready" if self._model else "failed"
-                self._changed.wait_for(lambda: self._urgent or self._closing or self._has_work())
-                return
-        if self._outdated or card is None:
-            return self._learn(self._model)
+    @contextmanager
+    def _attempt(self, card: Card) -> Iterator[None]:
         try:
-            (self._predict if self.generation else self._encode)(self._model, card)
+            yield
         except _InterruptedError:
-            raise
+            pass
         except Exception as error:
             self._board.set_error(card, describe_error(error))
-        if not self.generation:
-            self._suggest(self._model)
 
-    def _has_work(self) -> bool:
-        return self._model is not None and (self._outdated or self._next() is not None)
-
-    def _next(self) -> Card | None:
-        """After the wanted ones, that with the oldest prediction, so that none waits for ever."""
+    def _due(self) -> list[Card]:
+        """What is left to do. After the wanted ones come the oldest predictions, so that none waits for ever."""
         focus = self._focus
         if not self.generation:
-            return next((card for card in (focus, *self._cards) if card and not (card.encoded or card.error)), None)
-        if focus and not focus.error and focus.outlook and len(focus.outlook.shares) > 1 and not self.whole(focus):
-            return focus
-        due = [card for card in (*self._wanted, *self._cards) if card.generation != self.generation and not card.error]
-        return due[0] if due and due[0] in self._wanted else min(due, key=lambda card: card.generation, default=None)
+            return [card for card in (focus, *self._cards) if card and not (card.encoded or card.error)]
+        ordered = dict.fromkeys((*self._wanted, *sorted(self._cards, key=lambda card: card.generation)))
+        is_scan = focus and focus.outlook and len(focus.outlook.shares) > 1
+        again = focus if focus and is_scan and not self.whole(focus) else None
+        return [card for card in ordered if (card.generation != self.generation or card is again) and not card.error]
 
     def _learn(self, model: Model) -> None:
         """A fit is never given up for a newer one, or a quick user would get none at all."""
@@ -210,10 +164,8 @@ class Worker:
                 model.learn(project.read_examples(), project.inputs)
             else:
                 model.forget()
-        except _InterruptedError:
-            raise
         except Exception as error:
-            if self._outdated:  # Its files changed while they were read.
+            if self._outdated or self._closing:  # Its files may have changed while they were read.
                 return
             model.forget()
             problem = describe_error(error)
@@ -228,23 +180,41 @@ class Worker:
 
     def _encode(self, model: Model, card: Card) -> None:
         self._phase = "encoding"
-        model.encode(card.item.id, self._labelling.picture(card.item))
-        card.encoded = True
-        self._encoded += 1
-
-    def _suggest(self, model: Model) -> None:
-        if self._encoded in _SUGGEST_AFTER or (self._encoded < _SUGGEST_AFTER[-1] and self._next() is None):
+        with self._attempt(card):
+            self._pause()
+            model.encode(card.item.id, self._labelling.picture(card.item))
+            card.encoded = True
+            self._encoded += 1
+        if self._encoded in _SUGGEST_AFTER or (self._encoded < _SUGGEST_AFTER[-1] and not self._due()):
             self.suggestions = model.suggest(_SUGGESTIONS)
 
+    def _predict_some(self, model: Model, due: Sequence[Card], lanes: Lanes) -> None:
+        self._phase = "predicting"
+        light = list(takewhile(lambda card: is_light(card.item.source), due[: _PHOTOS_A_LANE * lanes.count]))
+        if not (light and model.predicts_side_by_side):
+            return self._predict(model, due[0])
+        left = set(light)
+
+        def predict(card: Card) -> None:
+            self._predict(model, card)
+            with self.turns.telling():
+                left.remove(card)
+
+        for card in light:
+            lanes.submit(predict, card)
+        self.turns.wait_for(lambda: not left)
+
     def _predict(self, model: Model, card: Card) -> None:
-        self._phase, was_focus = "predicting", card is self._focus
-        picture = self._labelling.picture(card.item)
-        prediction = model.predict(picture)
-        slices = self._labelling.peek(card.item, picture).slices
-        planes = slices.upright(prediction.labels)
-        shares = [np.count_nonzero(plane) / plane.size for plane in planes]
-        shown = int(np.argmax(shares)) if any(shares) else len(shares) // 2
-        card.outlook = Outlook(self.generation, sureness(prediction), shares, slices.thumbnail(shown, planes[shown]))
-        if was_focus or card is self._focus:
-            self._wholes.append((card, prediction))
-        self._board.changed(card)
+        with self._attempt(card):
+            self._pause()
+            was_focus, picture = card is self._focus, self._labelling.picture(card.item)
+            prediction = model.predict(picture)
+            slices = self._labelling.peek(card.item, picture).slices
+            planes = slices.upright(prediction.labels)
+            shares = [np.count_nonzero(plane) / plane.size for plane in planes]
+            shown = int(np.argmax(shares)) if any(shares) else len(shares) // 2
+            if was_focus or card is self._focus:
+                self._wholes.append((card, prediction))
+            thumbnail = slices.thumbnail(shown, planes[shown])
+            card.outlook = Outlook(self.generation, sureness(prediction), shares, thumbnail)
+            self._board.changed(card)
