@@ -22,12 +22,12 @@ def completed():
     engine = open_engine()
     view = whole_view(engine.viewer, Plane.of(Image(pixels)), USUAL)
 
-    def run(clicks, predicted=None):
-        strokes = np.full((300, 400), -1, np.int16)
+    def run(clicks, predicted=None, *, zoom=1):
+        strokes = np.full((300 * zoom, 400 * zoom), -1, np.int16)
         for (row, column), label in clicks.items():
-            strokes[row - 4 : row + 4, column - 4 : column + 4] = label
-        guess = None if predicted is None else Guess(predicted.astype(np.uint8), np.full((300, 400), 0.8), (1,))
-        labels = complete(engine.model, view, strokes, set(clicks.values()), guess)
+            strokes[zoom * row - 4 : zoom * row + 4, zoom * column - 4 : zoom * column + 4] = label
+        guess = None if predicted is None else Guess(predicted.astype(np.uint8), np.full(strokes.shape, 0.8), (1,))
+        labels = complete(engine.model, view, strokes, guess)
         np.testing.assert_array_equal(labels[strokes >= 0], strokes[strokes >= 0])
         return labels
 
@@ -48,11 +48,14 @@ def test_background_alone_marks_nothing(completed):
     assert not completed({(40, 200): 0}).any()
 
 
-def test_a_click_removes_most_of_a_false_object_and_changes_nothing_else(completed):
-    labels = completed({(150, 300): 0}, predicted=RED | BLUE)
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_a_click_removes_most_of_a_false_object_and_leaves_the_true_one_as_it_was(completed, zoom):
+    red, blue = (disc.repeat(zoom, 0).repeat(zoom, 1) for disc in (RED, BLUE))
 
-    assert labels[BLUE].mean() < 0.3
-    np.testing.assert_array_equal(labels[~BLUE], RED[~BLUE])
+    labels = completed({(150, 300): 0}, predicted=red | blue, zoom=zoom)
+
+    assert labels[blue].mean() < 0.3
+    np.testing.assert_array_equal(labels[:, : 200 * zoom], red[:, : 200 * zoom])
 
 
 def test_a_new_class_joins_a_prediction(completed):

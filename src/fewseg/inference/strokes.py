@@ -5,9 +5,11 @@ examples gave is corrected instead: each stroke that contradicts it spreads to w
 rest stays as it was.
 """
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -23,6 +25,8 @@ from fewseg.ops import filters
 from fewseg.ops.resampling import label_cover, resample
 from fewseg.types import UNLABELLED, Array
 
+_MOST_PIXELS = 1_500_000
+"""A larger plane is completed on every second pixel, or third, and so on."""
 _UNLIKE_SHARE = 0.4
 """Without a stroke on the background, this share of the patches, those least like the strokes, stands in for it."""
 _SURE_LOGIT = 3.0
@@ -50,25 +54,43 @@ def whole_view(viewer: Viewer, plane: Plane, scale: Scale) -> View:
     return viewer.view(plane, scale, (slice(0, rows), slice(0, columns)))
 
 
-def complete(model: DefaultModel, view: View, strokes: Array, ids: Collection[int], guess: Guess | None) -> Array:
+def complete(model: DefaultModel, view: View, strokes: Array, guess: Guess | None) -> Array:
     """A label for every pixel, and the strokes' own wherever they lie.
 
     Args:
         view: The plane, from `whole_view`.
-        strokes: (H, W) signed labels on the plane's grid, `UNLABELLED` where it is untouched.
-        ids: The labels that `strokes` holds, with 0 for background.
+        strokes: (H, W) signed labels on the plane's grid, `UNLABELLED` where it is untouched. Not all of it is.
     """
-    order = sorted(ids)
-    cover = label_cover(strokes, order, view.rgb.shape[:2])
-    marks = np.where(cover.max(0) > 0, np.take(order, cover.argmax(0)), UNLABELLED)  # Even a click fills a pixel.
-    labels = guess.labels if guess else np.zeros(strokes.shape, np.uint8)
-    if untaught := [each for each in order if each and not (guess and each in guess.taught)]:
-        needs_background = 0 not in order and (guess is not None or len(order) == 1)
-        learned = _learn(model, view, _with_background(view, marks) if needs_background else marks, strokes.shape)
+    marks = _marks(strokes, view.rgb.shape[:2])
+    drawn = np.unique(marks[marks != UNLABELLED]).tolist()
+    step = math.ceil(math.sqrt(strokes.size / _MOST_PIXELS))
+    sample = tuple(slice(min(step, length) // 2, None, step) for length in strokes.shape)
+    before = labels = guess.labels[sample] if guess else np.zeros(strokes[sample].shape, np.uint8)
+    if untaught := [each for each in drawn if each and not (guess and each in guess.taught)]:
+        needs_background = 0 not in drawn and (guess is not None or len(drawn) == 1)
+        learned = _learn(model, view, _with_background(view, marks) if needs_background else marks, labels.shape)
         labels = np.where(np.isin(learned, untaught), learned, labels)
     if guess:
-        labels = _correct(view, marks, labels, guess.confidence)
-    return np.where(strokes == UNLABELLED, labels, strokes)
+        labels = _correct(view, marks, labels, guess.confidence[sample])
+    whole = _nearest(labels.astype(strokes.dtype), strokes.shape)
+    if guess and step > 1:  # Away from the changes, the guess keeps its own finer outline.
+        changed = cv2.dilate((labels != before).astype(np.uint8), np.ones((3, 3), np.uint8))
+        np.copyto(whole, guess.labels, where=_nearest(changed, strokes.shape) == 0, casting="unsafe")
+    np.copyto(whole, strokes, where=strokes != UNLABELLED)
+    return whole
+
+
+def _nearest(labels: Array, shape: Sequence[int]) -> Array:
+    return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _marks(strokes: Array, shape: Sequence[int]) -> Array:
+    """The strokes on the working pixels, where even the smallest click fills one."""
+    marks = _nearest(strokes, shape)
+    rows, columns = np.divmod(np.flatnonzero(strokes != UNLABELLED), strokes.shape[1])
+    at = rows * shape[0] // strokes.shape[0], columns * shape[1] // strokes.shape[1]
+    marks[at] = np.where(marks[at] == UNLABELLED, strokes[rows, columns], marks[at])
+    return marks
 
 
 def _tokens(view: View) -> Tensor:
@@ -98,14 +120,12 @@ def _learn(model: DefaultModel, view: View, marks: Array, shape: tuple[int, ...]
 
 def _correct(view: View, marks: Array, labels: Array, confidence: Array) -> Array:
     """Gaussian-process regression, for each label, of what its score lacks at the strokes."""
-    sure = 1 / (1 + np.exp(-_SURE_LOGIT))
+    sure = 1 / (1 + math.exp(-_SURE_LOGIT))
     chance = confidence.astype(np.float32).clip(0.5, sure)
     margin = np.log(chance / (1 - chance)) / _SURE_LOGIT
-    beneath = np.ix_(
-        *((np.arange(few) * 2 + 1) * many // (2 * few) for few, many in zip(marks.shape, labels.shape, strict=True))
-    )
-    anchors = _anchors(marks, labels[beneath] != marks)
-    wanted, had, lead = (each.flat[anchors] for each in (marks, labels[beneath], margin[beneath]))
+    beneath = _nearest(labels.astype(marks.dtype), marks.shape)
+    anchors = _anchors(marks, beneath != marks)
+    wanted, had, lead = (each.flat[anchors] for each in (marks, beneath, _nearest(margin, marks.shape)))
     ids = np.union1d(wanted, had)
     targets, scores = np.where(wanted == ids[:, None], 1, -1), np.where(had == ids[:, None], lead, -lead)
     lacking = torch.from_numpy(targets - scores).float()

@@ -103,12 +103,11 @@ class Model:
             guess = Guess(labels, confidence, self.fit.lesson.judge.ids if self.fit else ())
         elif self.fit:
             guess = self._guess(slices, index, self.fit)
-        if strokes is not None and (touched := strokes[strokes != UNLABELLED]).size:
-            if touched.size == strokes.size:
-                return strokes
-            ids = np.flatnonzero(np.bincount(touched)).tolist()
-            return complete(self._engine.model, self._view(slices, index, self.fit), strokes, ids, guess)
-        return guess.labels if guess else None
+        if strokes is None or strokes.max() == UNLABELLED:
+            return guess.labels if guess else None
+        if strokes.min() > UNLABELLED:
+            return strokes
+        return complete(self._engine.model, self._view(slices, index, self.fit), strokes, guess)
 
     def _new_view(self, slices: Slices, index: int, fit: Fit | None) -> View:
         return whole_view(self._engine.viewer, _plane(slices, index, fit), fit.lesson.scale if fit else USUAL)

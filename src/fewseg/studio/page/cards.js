@@ -32,7 +32,12 @@ function build({ id, name }) {
   const image = create("img", { alt: "", draggable: false });
   const broken = create("div", { className: "broken" }, "Cannot be read");
   const badge = create("span");
-  const footer = create("footer", {}, create("span", { className: "cut" }, name), badge);
+  const footer = create(
+    "footer",
+    {},
+    create("span", { className: "cut name" }, create("bdi", { dir: "ltr" }, name)),
+    badge,
+  );
   return { node: create("a", { className: "card", href: `#${id}` }, image, broken, footer), image, broken, badge };
 }
 

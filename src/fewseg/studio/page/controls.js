@@ -110,6 +110,7 @@ function badge(sheet, confidence) {
  */
 function hint(sheet, isScan) {
   if (stage.tool in TOOL_HINTS) return TOOL_HINTS[stage.tool];
+  if (!sheet.isDraft && sheet.isAccepted && sheet.hasGaps) return "The striped pixels are unlabelled.";
   if (!sheet.isDraft && sheet.isAccepted)
     return isScan ? "Scroll on, and correct another slice." : "Paint over it to change it.";
   if (!sheet.hasGaps) return "Every pixel is labelled, so the brush changes just what it touches.";

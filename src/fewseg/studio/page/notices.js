@@ -22,6 +22,7 @@ export function banner(key, text, kind = "error", actions = {}) {
   if (!text) return;
   const buttons = Object.entries(actions).map(([label, onclick]) => create("button", { onclick }, label));
   const node = create("p", { className: `banner ${kind}`, role: "alert" }, create("span", {}, text), ...buttons);
+  node.dataset.key = key;
   banners.set(key, { text, node });
   element("banners").append(node);
 }

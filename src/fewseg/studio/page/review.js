@@ -65,7 +65,7 @@ function settle(labels) {
 
 export function moveOn() {
   const next = upNext()[0];
-  if (editor.id) trail.push(editor.id);
+  if (editor.id && editor.id !== trail.at(-1)) trail.push(editor.id);
   if (!next && !queue().length) toast("Every image is reviewed. Export when you are ready.");
   location.hash = next?.id ?? "";
 }

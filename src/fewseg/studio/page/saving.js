@@ -103,6 +103,7 @@ function discard(path) {
   unsaved = unsaved.filter((edit) => edit.path !== path);
   banner("unsaved", "");
   if (!unsaved.length) showSaved();
+  state.status.revision = 0; // Asks for every card again: one may have been marked as accepted.
   onDiscard();
 }
 

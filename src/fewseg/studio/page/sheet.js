@@ -101,7 +101,7 @@ export class Sheet {
       const { labels } = this.hasGaps ? await call("POST", path, { strokes }) : { labels: null };
       [this.proposal, this.problem] = [labels && fromRuns(labels), ""];
     } catch (error) {
-      this.problem = reason(error);
+      [this.proposal, this.problem] = [null, reason(error)];
     }
     this.onChange();
   });

@@ -50,7 +50,11 @@ export class Stage {
     node.ondblclick = () => this.closePolygon();
     node.oncontextmenu = (event) => event.preventDefault();
     node.addEventListener("wheel", (event) => this.#scroll(event), { passive: false });
-    new ResizeObserver(() => (this.view.fitted ? this.fit() : this.redraw())).observe(node);
+    new ResizeObserver(() => {
+      this.release(); // The picture has moved under the pointer.
+      if (this.view.fitted) this.fit();
+      this.redraw();
+    }).observe(node);
   }
 
   /** @param {Sheet | null} sheet */

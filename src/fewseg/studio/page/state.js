@@ -38,7 +38,7 @@ export const sync = coalesced(async () => {
     state.offline = reason(error);
   }
   const news = JSON.stringify([state.status, state.offline]);
-  if (news === heard || !state.status.session) return;
+  if ((news === heard && revision) || !state.status.session) return;
   heard = news;
   for (const listener of listeners) listener();
 });
