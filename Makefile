@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALLED := .venv/installed
 
-.PHONY: setup test demo
+.PHONY: setup test check-page demo
 
 setup: $(INSTALLED)
 
@@ -19,6 +19,10 @@ test: setup
 	$(BIN)/lint-imports
 	$(BIN)/fewseg download
 	$(BIN)/pytest
+
+check-page:
+	npx --yes --package typescript@7 tsc --project src/fewseg/studio/jsconfig.json
+	npx --yes prettier@3 --print-width 120 --check "src/fewseg/studio/page/*.js"
 
 demo: setup
 	$(BIN)/fewseg demo

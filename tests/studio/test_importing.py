@@ -57,12 +57,14 @@ def test_labels_kept_among_the_images_do_not_join_the_examples_around_them(serve
     assert [item.labels.sum() for item in read_examples(job.examples).items] == [100]
 
 
-def test_masks_that_cannot_be_read_are_reported(serve, folder):
+def test_masks_that_cannot_be_read_are_reported_and_tried_again(serve, folder):
     save(folder / "a_mask.png", square(4)[:20])
 
     [note] = serve(folder).sync()["notes"]
 
     assert "a_mask.png" in note
+    save(folder / "a_mask.png", square(4))
+    assert accepted(serve(folder)) == {"a.png": True, "b.png": False, "sub/c.png": False}
 
 
 def test_examples_from_elsewhere_are_copied_once_and_not_exported(serve, job):
@@ -70,6 +72,8 @@ def test_examples_from_elsewhere_are_copied_once_and_not_exported(serve, job):
         studio = serve(job.inputs, examples=job.examples)
         assert accepted(studio) == {"a.png": False, "b.png": False, "sub/c.png": False, "one.png": True}
     assert studio.export()["done"] == 3
+    studio.put("/api/classes/1", json={"name": "slab", "was": "tile"}).raise_for_status()
+    assert serve(job.inputs, examples=job.examples).classes() == {1: "slab"}
 
 
 def test_the_studios_own_folder_opens_on_its_own(serve, folder):

@@ -74,7 +74,6 @@ def import_examples(
         table[key] = new = id_of(name, classes) or free_id(classes, wish=key)
         classes.setdefault(new, name)
         notes += [f"The class “{name}” has the id {new} here, not {key}."] * (new != key)
-    store.set_classes(classes)
 
     stored, added = store.examples(), 0
     for item in examples.items:
@@ -90,6 +89,7 @@ def import_examples(
         else:
             continue
         if stem not in taken:
+            store.set_classes(classes)
             stored.append(store.add(stem, source, item.picture, table[item.labels]))
             added += 1
     copied = f"{added:,} labelled {'picture' if added == 1 else 'pictures'} of {origin}"

@@ -94,25 +94,22 @@ def open_project(folder: Path, options: Options) -> Iterator[Project]:
     found = [] if own else find_inputs([folder], apart=apart)
     check_apart(out, sources=found, examples=store.root)
     notes = []
-    if outside := {source for source in found if not _lies_within(source, folder)}:
-        links = few(sorted(source.name for source in outside))
-        if len(outside) == len(found):
+    within = [source for source in found if _lies_within(source, folder)]
+    if links := few(sorted(source.name for source in set(found) - set(within))):
+        if not within:
             raise InputError(f"{links}: The studio follows no link out of {folder}. Open the folder that they lead to.")
         notes.append(f"{links}: Left out, as the studio follows no link out of {folder}.")
     examples = read_examples(given, channels=options.channels) if given else None
 
     with store.claimed():
-        native = None
-        if store.label_files is None and not own:
-            masks: list[Source] = []
+        native, label_files = None, store.label_files
+        if label_files is None and not own:
             try:
-                native, masks = find_labels(folder, [each for each in found if each not in outside], options.channels)
-            except InputError as error:
+                native, masks = find_labels(folder, within, options.channels)
+                label_files = [source.name for source in masks]
+            except InputError as error:  # They are tried again at the next start.
                 notes.append(f"{folder} seems to hold masks, which were not read. {error}")
-            label_files = [source.name for source in masks]
-        else:
-            label_files = list(store.label_files or ())
-        inputs = _pictures(folder, found, hidden={*label_files, *(source.name for source in outside)})
+        inputs = _pictures(folder, within, hidden=set(label_files or ()))
         copy = partial(import_examples, store, sources=inputs, channels=options.channels)
         notes += copy(native, origin=folder, foreign=False) if native else []
         notes += copy(examples, origin=given, foreign=True) if examples and given else []

@@ -77,7 +77,8 @@ const load = coalesced(async () => {
     sheet.onChange = () => sheet === stage.sheet && changed();
     stage.show(sheet);
     editor.error = "";
-    if (input("complete").checked) proposeOnArrival();
+    sheet.waiting = input("complete").checked;
+    if (sheet.waiting) proposeInTurn();
   } catch (error) {
     if (id !== editor.id) return;
     editor.error = reason(error);
@@ -87,13 +88,7 @@ const load = coalesced(async () => {
 });
 
 /** While the user scrolls through a scan, the model is asked about one slice at a time. */
-const proposeOnArrival = (() => {
-  const next = coalesced(async () => stage.sheet?.propose());
-  return () => {
-    if (stage.sheet) stage.sheet.waiting = true;
-    next();
-  };
-})();
+const proposeInTurn = coalesced(async () => stage.sheet?.propose());
 
 function changed() {
   stage.redraw();
