@@ -28,6 +28,10 @@ def save(path, pixels):
     Image.fromarray(pixels).save(path)
 
 
+def iou(one, other):
+    return (one & other).sum() / (one | other).sum()
+
+
 def load(path):
     with Image.open(path) as image:
         return np.array(image)

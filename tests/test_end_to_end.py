@@ -7,13 +7,9 @@ import pytest
 import fewseg
 from fewseg.cli import main
 from fewseg.inference.demo import SCENES
-from tests.jobs import REPOSITORY, load, table
+from tests.jobs import REPOSITORY, iou, load, table
 
 CHAOS = REPOSITORY.parent / "shared/data/chaos_t2"
-
-
-def iou(one, other):
-    return (one & other).sum() / (one | other).sum()
 
 
 @pytest.fixture(scope="module")

@@ -70,9 +70,10 @@ def test_the_guard_catches_a_child_whose_failure_goes_unnoticed(guarded, listene
 
 
 def test_a_first_run_with_the_weights_present_uses_no_network(guarded, job):
-    open_engine()
+    """The best quality runs all that the fast one does, and SAM too."""
+    open_engine(quality="best")
 
-    process, attempts = guarded("-m", "fewseg", *job.arguments("--format", "coco"))
+    process, attempts = guarded("-m", "fewseg", *job.arguments("--format", "coco", "--quality", "best"))
 
     assert process.returncode == 0, process.stderr
     assert attempts == []

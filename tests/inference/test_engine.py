@@ -12,6 +12,7 @@ from fewseg.errors import InputError
 from fewseg.inference.engine import Engine
 from fewseg.inference.fit import Fit
 from fewseg.types import UNLABELLED, ExampleSet, Image, LabelMap, Volume
+from tests.jobs import iou
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +39,6 @@ def scene(seed, *, shown=(3, 300), side=200):
 
 def examples(*items):
     return ExampleSet(items, {3: "disc", 9: "never drawn", 300: "square"})
-
-
-def iou(one, other):
-    return (one & other).sum() / (one | other).sum()
 
 
 @pytest.fixture(scope="module")
