@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from fewseg.inference.anatomy import Anatomy, agrees, align, find_parts
+from fewseg.inference.anatomy import Anatomy, Survey, agrees, align, find_parts
 from fewseg.inference.decide import Judge
 from fewseg.inference.stacks import Cut, Stack
 from fewseg.types import Volume
@@ -15,20 +15,21 @@ def balls(*places):
     return np.any([sum((axis - at) ** 2 for axis, at in zip(grid, place, strict=True)) < 36 for place in places], 0)
 
 
-def logits_of(mask):
-    return torch.from_numpy(np.where(mask, 4.0, -4.0)).half()[None]
+def survey(mask, *, greys=None, centre=(0.5, 0.5)):
+    logits = torch.from_numpy(np.where(mask, 4.0, -4.0)).half()[None]
+    return Survey(logits, 200 * mask if greys is None else greys, LOOKS, centre, 5.0)
 
 
 def parts_of(example, side_mm=320):
     labelled = np.zeros(example.shape, int)
     labelled[10] = example[10]
-    return find_parts(JUDGE, logits_of(example), labelled, side_mm)
+    return find_parts(JUDGE, survey(example), labelled, side_mm)
 
 
-def trimmed(example, found):
-    logits = logits_of(found)
-    Anatomy(tuple(parts_of(example)), LOOKS, 5.0).trim(JUDGE, logits, LOOKS, 5.0)
-    return (logits[0] > 0).numpy()
+def trimmed(example, found, **facts):
+    seen = survey(found, **facts)
+    Anatomy(tuple(parts_of(example)), LOOKS, 5.0).trim(JUDGE, seen)
+    return (seen.logits[0] > 0).numpy()
 
 
 def test_a_shorter_scan_with_other_spacing_is_placed_along_the_example():
@@ -38,6 +39,24 @@ def test_a_shorter_scan_with_other_spacing_is_placed_along_the_example():
 def test_an_organ_loses_its_twin_on_the_other_side_and_look_alikes_far_along_the_body():
     found = balls((11, 32, 18), (10, 30, 48), (26, 30, 16))
     np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found), balls((11, 32, 18)))
+
+
+def test_places_count_from_the_middle_of_the_body():
+    lower, where_it_was = balls((10, 50, 16)), balls((10, 30, 16))
+    np.testing.assert_array_equal(trimmed(where_it_was, lower | where_it_was, centre=(0.8, 0.5)), lower)
+
+    voxels = np.zeros((40, 20, 3))
+    voxels[4:12, 10:] = 100
+    np.testing.assert_allclose(
+        Stack.of(Volume(voxels, np.diag([-1, -1, 5, 1])), Cut()).centre(), (0.75, 0.2), atol=0.03
+    )
+
+
+def test_an_organ_ends_where_its_brightness_does():
+    organ = balls((10, 30, 16))
+    found = organ.copy()
+    found[16:18] = organ[14]
+    np.testing.assert_array_equal(trimmed(organ, found, greys=np.where(organ, 200, 80)), organ)
 
 
 def test_a_pair_labelled_as_one_class_stays_a_pair():
@@ -57,8 +76,8 @@ def test_scattered_or_small_things_are_no_organs():
 
 def test_another_example_must_show_the_class_in_the_same_place():
     parts = parts_of(balls((10, 30, 16)))
-    assert agrees(parts, 0, balls((15, 32, 18)))
-    assert not agrees(parts, 0, balls((15, 32, 48)))
+    assert agrees(parts, 0, balls((15, 32, 18)), (0.5, 0.5))
+    assert not agrees(parts, 0, balls((15, 32, 48)), (0.5, 0.5))
 
 
 def test_scans_are_cut_the_way_the_example_was_labelled():

@@ -22,7 +22,7 @@ from fewseg.nets.sam import Sam
 from fewseg.types import ExampleSet, Image, Picture, Prediction
 
 _QUALITIES = ("fast", "best")
-_LOGIC = 2
+_LOGIC = 3
 """Raise this with any change to what a fit holds or to the masks that it gives. Saved tasks are then fitted again."""
 
 

@@ -132,19 +132,20 @@ def _anatomy(predictor: Predictor, scans: Sequence[tuple[Stack, Array]]) -> Anat
     judge, sample = predictor.lesson.judge, stack.sample(predictor.lesson.cut.gap)
     if len(sample) < 3:
         return None
-    logits, looks = predictor.scan(stack)
-    labelled = np.zeros(logits.shape[1:], np.int32)
+    survey = predictor.survey(stack)
+    labelled = np.zeros(survey.greys.shape, np.int32)
     for index, plane in enumerate(stack.upright(labels)):
         if plane.max() > 0:
             small = cv2.resize(plane.astype(np.int32), labelled.shape[:0:-1], interpolation=cv2.INTER_NEAREST)
             nearest = min(max(round((index - sample.start) / sample.step), 0), len(sample) - 1)
             np.copyto(labelled[nearest], small, where=small > 0)
-    parts = find_parts(judge, logits, labelled, stack.plane(0).side * stack.spacing[1])
+    parts = find_parts(judge, survey, labelled, stack.plane(0).side * stack.spacing[1])
     steady = [
         part
         for part in parts
         if all(
-            agrees(parts, part.index, other.upright(ids)[:, ::4, ::4] == judge.ids[part.index]) for other, ids in others
+            agrees(parts, part.index, other.upright(ids)[:, ::4, ::4] == judge.ids[part.index], other.centre())
+            for other, ids in others
         )
     ]
-    return Anatomy(tuple(steady), looks, sample.step * stack.spacing[0]) if steady else None
+    return Anatomy(tuple(steady), survey.looks, survey.gap) if steady else None

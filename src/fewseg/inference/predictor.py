@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewseg.inference.anatomy import look
+from fewseg.inference.anatomy import Survey, look
 from fewseg.inference.fit import Lesson
 from fewseg.inference.planes import Plane, Viewer, excerpt
 from fewseg.inference.refiner import FINER, Refiner
@@ -52,9 +52,9 @@ class Predictor:
         scale = self._scale(stack)
         scorers: Iterable[Scorer]
         if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
-            logits, looks = self.scan(stack)
-            anatomy.trim(judge, logits, looks, sample.step * stack.spacing[0])
-            scorers = (partial(_under, each, scale.detail) for each in logits.unbind(1))
+            survey = self.survey(stack)
+            anatomy.trim(judge, survey)
+            scorers = (partial(_under, each, scale.detail) for each in survey.logits.unbind(1))
         else:
             scorers = (partial(self._score, stack.plane(index), scale, None) for index in sample)
         planes = (
@@ -66,15 +66,16 @@ class Predictor:
             judge.paint([logits], logits.shape[1], stack.upright(labels)[index], stack.upright(confidence)[index])
         return labels, confidence
 
-    def scan(self, stack: Stack) -> tuple[Tensor, Tensor]:
-        """(classes, slices, H, W) `float16` first-look logits of the sampled slices, and their (slices, D) looks."""
-        scale, logits, looks = self._scale(stack), [], []
-        for plane in map(stack.plane, stack.sample(self.lesson.cut.gap)):
+    def survey(self, stack: Stack) -> Survey:
+        scale, sample = self._scale(stack), stack.sample(self.lesson.cut.gap)
+        logits, looks = [], []
+        for plane in map(stack.plane, sample):
             seen: list[Tensor] = []
             bands = blended_bands(plane.tiling(scale), scale.detail, partial(self._score, plane, scale, seen))
             logits.append(torch.cat(list(bands), 1).half())
             looks.append(torch.stack(seen).mean(0))
-        return torch.stack(logits, 1), torch.stack(looks)
+        greys = stack.greys(sample, logits[0].shape[1:])
+        return Survey(torch.stack(logits, 1), greys, torch.stack(looks), stack.centre(), sample.step * stack.spacing[0])
 
     def _scale(self, stack: Stack) -> Scale:
         return scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))

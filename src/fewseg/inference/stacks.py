@@ -1,18 +1,20 @@
 """A volume as planes: across which axis it is cut, and how its values become greys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewseg.inference.planes import Plane
-from fewseg.ops.display import Window, thin, value_range
+from fewseg.ops.display import Window, thin, to_rgb, value_range
+from fewseg.ops.resampling import resample
 from fewseg.ops.slices import slice_axis, upright, upright_order, world_axes
 from fewseg.types import Array, Volume
 
 _AIR_BELOW = -800
 _NARROWEST_CT_WINDOW = 400
 _SOFT_TISSUE = (-160.0, 240.0)
+_DARKEST_BODY = 25
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,17 @@ class Stack:
 
     def plane(self, index: int) -> Plane:
         return Plane(self.upright(self.volume.voxels)[index], self.window, self.spacing[1] / self.spacing[2])
+
+    def greys(self, indices: Iterable[int], shape: Sequence[int]) -> Array:
+        """(slices, *shape) `uint8`: these slices as the model sees them, without colour."""
+        planes = (to_rgb(thin(self.plane(index).pixels, 2), self.window)[..., 1] for index in indices)
+        return np.stack([resample(plane, shape) for plane in planes])
+
+    def centre(self) -> tuple[float, float]:
+        """The row and column of the body's middle, as shares of a slice. Patients lie differently on the table."""
+        body = self.greys(range(0, len(self), -(-len(self) // 32)), (64, 64)) > _DARKEST_BODY
+        row, column = np.argwhere(body).mean(0)[1:] / 64 if body.any() else (0.5, 0.5)
+        return float(row), float(column)
 
     def sample(self, gap: float) -> range:
         """Slices about `gap` millimetres apart; all of them in a stack with no place in the world."""
