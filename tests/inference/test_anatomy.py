@@ -38,12 +38,21 @@ def test_a_shorter_scan_with_other_spacing_is_placed_along_the_example():
 
 def test_an_organ_loses_its_twin_on_the_other_side_and_look_alikes_far_along_the_body():
     found = balls((11, 32, 18), (10, 30, 48), (26, 30, 16))
-    np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found), balls((11, 32, 18)))
+    greys = np.where(balls((26, 30, 16)), 150, 200 * found)
+    np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found, greys=greys), balls((11, 32, 18)))
+
+
+def test_a_lesion_in_the_examples_place_does_not_cost_the_others_of_its_kind():
+    found = balls((10, 30, 16), (24, 52, 40), (8, 10, 32))
+    greys = np.random.default_rng(0).normal(90 + 60 * found, 8)
+    np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found, greys=greys), found)
 
 
 def test_places_count_from_the_middle_of_the_body():
     lower, where_it_was = balls((10, 50, 16)), balls((10, 30, 16))
-    np.testing.assert_array_equal(trimmed(where_it_was, lower | where_it_was, centre=(0.8, 0.5)), lower)
+    np.testing.assert_array_equal(
+        trimmed(where_it_was, lower | where_it_was, greys=200 * lower, centre=(0.8, 0.5)), lower
+    )
 
     voxels = np.zeros((40, 20, 3))
     voxels[4:12, 10:] = 100
@@ -61,7 +70,7 @@ def test_an_organ_ends_where_its_brightness_does():
 
 def test_a_pair_labelled_as_one_class_stays_a_pair():
     pair = balls((10, 30, 16), (10, 30, 48))
-    np.testing.assert_array_equal(trimmed(pair, pair | balls((20, 55, 32))), pair)
+    np.testing.assert_array_equal(trimmed(pair, pair | balls((20, 55, 32)), greys=200 * pair), pair)
 
 
 def test_lesions_elsewhere_than_the_examples_are_all_kept():
