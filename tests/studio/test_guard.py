@@ -1,3 +1,4 @@
+import os
 import socket
 
 import httpx
@@ -6,6 +7,12 @@ import pytest
 from fewseg.cli import main
 from tests.jobs import photo, save, square
 from tests.studio.helpers import TOKEN
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch):
+    """The command sets a variable for its process."""
+    monkeypatch.setattr(os, "environ", os.environ.copy())
 
 
 def test_only_the_page_with_the_token_is_answered(serve, folder):
