@@ -35,6 +35,12 @@ def test_a_fully_labelled_scan_keeps_its_empty_slices(tmp_path):
     assert noted(examples, "labelled in full")
 
 
+def test_an_organ_that_the_scans_own_end_cuts_is_labelled_in_full(tmp_path):
+    cut = np.zeros_like(BALL)
+    cut[..., :5] = BALL[..., 8:13]
+    assert np.array_equal(read_examples(scan(tmp_path, cut)).items[0].labels, cut)
+
+
 def test_a_block_is_no_slab(tmp_path):
     assert np.array_equal(read_examples(scan(tmp_path, CORE)).items[0].labels, CORE)
 
@@ -45,6 +51,7 @@ def test_a_block_is_no_slab(tmp_path):
         [np.s_[..., 7]],
         [np.s_[..., 4], np.s_[..., 7], np.s_[..., 10]],
         [np.s_[..., 6:9]],
+        [np.s_[..., 3:7]],
         [np.s_[:, 11]],
         [np.s_[6], np.s_[11]],
         [np.s_[9], np.s_[:, 11], np.s_[..., 7]],

@@ -1,7 +1,7 @@
 """Finding the slices that a user never touched, in a scan whose editor saved them as background.
 
 A structure that was labelled in full tapers off at its ends. One that was labelled on
-chosen slices is a thin slab with blunt faces. In doubt a slice counts as untouched: that loses some examples of
+chosen slices is a thin slab with a blunt face. In doubt a slice counts as untouched: that loses some examples of
 background, whereas the opposite mistake teaches that the structure itself is background.
 """
 
@@ -15,7 +15,7 @@ from fewseg.types import UNLABELLED, Array
 
 _THIN = 1.0  # A slab's thickness over its width, at most.
 _THIN_PRISM = 0.3  # The same where all slices are alike: a machined part has blunt faces of its own.
-_BLUNT = 0.6  # The area of a slab's faces over that of its largest slice, at least.
+_BLUNT = 0.6  # The area of a slab's larger face over that of its largest slice, at least.
 _SPECK = 0.25  # A run with less than this share of the largest slice's area says nothing.
 _PLANE = 4  # How many times the area of its neighbours a slice has if it was drawn on its own.
 
@@ -66,7 +66,8 @@ def _slabs(areas: list[Array], voxel_size: Sequence[float]) -> dict[int, Array]:
             run = area[slices]
             width = 2 * math.sqrt(run.max() * pixel_area / math.pi)
             thin = len(run) <= 2 or len(run) * voxel_size[axis] <= (_THIN if np.ptp(run) else _THIN_PRISM) * width
-            if thin and min(run[0], run[-1]) >= _BLUNT * run.max() and run.max() >= _SPECK * area.max():
+            face = max(run[0] * (slices[0] > 0), run[-1] * (slices[-1] < len(area) - 1))  # The scan's own ends cut too.
+            if thin and face >= _BLUNT * run.max() and run.max() >= _SPECK * area.max():
                 return {axis: filled}
     return {}
 
