@@ -118,11 +118,13 @@ class ExampleSet:
         items: At least one. At least one pixel among them belongs to a class.
         classes: Id (1 to 65535) to distinct name, in order of id. A named class may have no labelled pixel.
         notes: Each decision that the label rules took, as a sentence to print.
+        mask_files: The pictures on disk that were read as labels, and so are no inputs.
     """
 
     items: tuple[LabelMap, ...]
     classes: Mapping[int, str]
     notes: tuple[str, ...] = ()
+    mask_files: frozenset[Path] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,9 +74,18 @@ def test_inputs_may_lie_within_the_output_folder(job):
         assert job.run(out=job.inputs.parent).done == NAMES
 
 
-def test_an_output_folder_among_the_examples_is_refused(job):
-    with pytest.raises(fewseg.InputError, match="within the examples"):
-        job.run(out=job.examples / "results")
+def test_one_folder_may_hold_the_inputs_their_masks_and_the_results(job):
+    for name, side in {"a": 4, "b": 6, "sub/c": 8}.items():
+        save(job.inputs / f"{name}_mask.png", square(side))
+
+    first, second = (job.run(examples=job.inputs, out=job.inputs / "results") for _ in range(2))
+
+    assert first.done == second.reused == NAMES
+
+
+def test_a_folder_of_the_examples_is_not_taken_for_the_results(job):
+    with pytest.raises(fewseg.InputError, match="part of the examples"):
+        job.run(out=job.examples / "masks")
 
 
 def test_examples_among_the_inputs_are_not_segmented(job):

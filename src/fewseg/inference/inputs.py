@@ -11,7 +11,7 @@ from fewseg.files import STATE
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
 from fewseg.inference.folder import MASKS, SUBFOLDERS
-from fewseg.types import Example, Picture
+from fewseg.types import Example, ExampleSet, Picture
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = StrPath | Iterable[StrPath]
@@ -45,6 +45,11 @@ def find_inputs(paths: Sequence[Path], *, apart: Iterable[Path] = ()) -> list[So
     return find_sources(paths, exclude=exclude)
 
 
+def without_masks(sources: Sequence[Source], examples: ExampleSet) -> list[Source]:
+    """An example's mask may lie beside its image, among the inputs."""
+    return [source for source in sources if source.paths[0].resolve() not in examples.mask_files]
+
+
 def loaders(sources: Sequence[Source], channels: Sequence[int] | None) -> list[Callable[[], Picture]]:
     return [partial(read_picture, source, channels=channels) for source in sources]
 
@@ -52,10 +57,13 @@ def loaders(sources: Sequence[Source], channels: Sequence[int] | None) -> list[C
 def check_apart(out: Path, *, sources: Sequence[Source], examples: Path | Sequence[Example]) -> None:
     """Refuse an output folder in which a result could land on an input or an example, or become one."""
     if isinstance(examples, Path) and out.resolve().is_relative_to(examples.resolve()):
-        raise InputError(
-            f"{out} is within the examples {examples}, where results would replace labels or pass for them. "
-            "Use another --out."
-        )
+        # The examples' reader passes over a folder of results, so one may be made there, but none taken over.
+        taken = out.is_dir() and any(out.iterdir()) and not (out / STATE).is_dir()
+        if taken or out.resolve() == examples.resolve():
+            raise InputError(
+                f"{out} is part of the examples {examples}, where results would replace labels or pass for them. "
+                "Use another --out."
+            )
     written = {(out / name).resolve() for name in SUBFOLDERS}
     for path in (*{source.paths[0].parent for source in sources}, *_example_paths(examples)):
         if written.intersection((path.resolve(), *path.resolve().parents)):

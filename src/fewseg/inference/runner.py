@@ -20,7 +20,16 @@ from fewseg.formats.sources import Source
 from fewseg.inference.batch import Batch, Correction
 from fewseg.inference.digests import digest
 from fewseg.inference.folder import OutFolder
-from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, check_apart, find_inputs
+from fewseg.inference.inputs import (
+    Examples,
+    Paths,
+    StrPath,
+    as_examples,
+    as_paths,
+    check_apart,
+    find_inputs,
+    without_masks,
+)
 from fewseg.inference.ledger import Ledger
 from fewseg.inference.segmenter import (
     Segmenter,
@@ -132,6 +141,7 @@ def segment(
         wanted = Task(read_and_note(given, ignore_label=ignore_label, channels=channels), "fast", None)
     else:
         wanted = load_task(as_paths(task)[0])
+    sources = without_masks(sources, wanted.examples)
     wanted = replace(wanted, quality=quality or wanted.quality, channels=tuple(channels or ()) or wanted.channels)
     if unlabelled != "inputs":
         places = [] if unlabelled is None or not others else [str(path.resolve()) for path in as_paths(unlabelled)]

@@ -13,7 +13,7 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import IgnoreLabel, read_examples
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
-from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, find_inputs, loaders
+from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, find_inputs, loaders, without_masks
 from fewseg.inference.task import Task, load_task, save_task
 from fewseg.types import Array, Example, ExampleSet, Image, Picture, Prediction, Volume
 
@@ -138,7 +138,7 @@ def find_unlabelled(unlabelled: Paths | None, *, apart: Sequence[Path]) -> list[
 def fit_task(task: Task, engine: "Engine", unlabelled: Sequence[Source]) -> Task:
     """The task with what `engine` learns from its examples."""
     _log.info("Learning %s from the examples.", ", ".join(task.examples.classes.values()))
-    fit = engine.fit(task.examples, loaders(unlabelled, task.channels))
+    fit = engine.fit(task.examples, loaders(without_masks(unlabelled, task.examples), task.channels))
     return replace(task, fingerprint=engine.fingerprint, fitted=fit.to_arrays())
 
 

@@ -58,7 +58,7 @@ def read_examples(
         scans = [(item, item.picture.voxel_size) for item in items if isinstance(item.picture, Volume)]
         decisions = [(item.name, mark_untouched(item.labels, voxel_size=size)) for item, size in scans]
         notes += by_sentence((name, note) for name, note in decisions if note)
-    return ExampleSet(items, numbering.classes, tuple(notes))
+    return ExampleSet(items, numbering.classes, tuple(notes), frozenset(map(Path.resolve, found.mask_files)))
 
 
 def _read_items(examples: Sequence[Example], channels: Sequence[int] | None) -> Found:
@@ -66,7 +66,7 @@ def _read_items(examples: Sequence[Example], channels: Sequence[int] | None) -> 
         raise InputError("There are no examples. Give at least one image with its labels.")
     drafts = [_read_item(example, number, channels) for number, example in enumerate(examples, 1)]
     masks = [Path(example.labels) for example in examples if isinstance(example.labels, str | Path)]
-    return Found(drafts, _legend_near(masks), [])
+    return Found(drafts, _legend_near(masks), [], masks)
 
 
 def _read_item(example: Example, number: int, channels: Sequence[int] | None) -> Draft:

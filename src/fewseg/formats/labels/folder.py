@@ -41,6 +41,7 @@ class Found:
     drafts: list[Draft]
     legend: Legend
     notes: list[str]
+    mask_files: Sequence[Path] = ()
 
 
 def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
@@ -78,7 +79,8 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
     unread += [f"{other.name}/" for other in passed_over if path == root and not other.name.startswith((".", "_"))]
     if has_masks and unread:
         notes.append(f"The masks are used, and not {few(unread)}. To use other labels, give their own path.")
-    return Found(read_pairs(pairs, channels=channels), legend, notes)
+    mask_files = [file for masks in pairs.values() for mask in masks for file in mask.paths]
+    return Found(read_pairs(pairs, channels=channels), legend, notes, mask_files)
 
 
 def _surroundings(folder: Path) -> tuple[Path, list[Path]]:
