@@ -1,6 +1,7 @@
 """What the studio stores, and what the command line makes of it."""
 
 import errno
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ import fewseg
 from fewseg.formats.labels import read_examples
 from fewseg.studio import store
 from fewseg.studio.project import Options, open_project
+from tests.formats.phantoms import PATIENT, noise, picture_of, save_series
 from tests.jobs import contents, load, photo, save, square
 from tests.studio.helpers import untouched
 
@@ -167,6 +169,21 @@ def test_a_scan_is_shown_upright_and_labelled_on_its_own_grid(serve, tmp_path, a
     [example] = read_examples(tmp_path / "fewseg-labels").items
     np.testing.assert_array_equal(example.labels.take(index, axis), voxels.take(index, axis) > 0)
     assert (np.delete(example.labels, index, axis) == -1).all()
+
+
+def test_a_dicom_series_is_copied_without_its_tags_and_found_again(serve, tmp_path):
+    save_series(tmp_path / "ct", noise(3, 8, 8, dtype=np.int16))
+    labels = np.triu(np.ones((8, 8), np.uint8))
+    serve(tmp_path).accept("ct", labels, 1)
+
+    studio = serve(tmp_path)
+
+    assert list(studio.cards()) == ["ct"]
+    np.testing.assert_array_equal(studio.labels("ct", 1), labels)
+    [example], original = read_examples(tmp_path / "fewseg-labels").items, picture_of(tmp_path / "ct")
+    np.testing.assert_array_equal(example.picture.voxels, original.voxels)
+    np.testing.assert_allclose(example.picture.affine, original.affine, atol=1e-4)
+    assert PATIENT.encode("latin-1") not in gzip.decompress((tmp_path / "fewseg-labels/images/ct.nii.gz").read_bytes())
 
 
 def test_the_first_stored_format_still_opens(serve, tmp_path):

@@ -12,7 +12,7 @@ from fewseg.studio import worker
 from fewseg.studio.runs import to_runs
 from fewseg.studio.sureness import sureness
 from tests.jobs import contents, load, photo, save, square, table
-from tests.studio.helpers import FakeModel, untouched
+from tests.studio.helpers import FakeModel, until, untouched
 
 
 def test_the_open_picture_is_predicted_first_and_then_the_visible_ones(serve, folder, monkeypatch):
@@ -109,6 +109,20 @@ def test_an_export_is_the_commands_but_for_the_users_labels(serve, folder, tmp_p
     studio.draw("b.png", untouched())
     studio.export()
     np.testing.assert_array_equal(load(out / "masks/b.png"), square(6))
+
+
+def test_one_export_runs_at_a_time_and_can_be_stopped(serve, folder, engine, monkeypatch):
+    studio, released = serve(folder), threading.Event()
+    studio.accept("a.png", square(4))
+    monkeypatch.setattr(engine, "download", lambda _: released.wait())
+
+    assert [studio.post("/api/export", json={"formats": []}).status_code for _ in range(2)] == [200, 400]
+    studio.delete("/api/export")
+    released.set()
+
+    until(lambda: studio.sync()["export"]["phase"] == "stopped")
+    assert not (folder / "fewseg-results/report.html").exists()
+    assert studio.export()["done"] == 3
 
 
 def test_an_export_keeps_and_never_serves_the_users_own_files(serve, folder):

@@ -7,9 +7,10 @@ import { state } from "./state.js";
 let notesSeen = "";
 
 export function drawHeader() {
-  const { folder, session, notes, progress } = state.status;
+  const { folder, labels, session, notes, progress } = state.status;
   document.title = `${folder} – fewseg studio`;
   setText(element("folder"), folder);
+  element("saved").title = `Labels are kept in ${labels}`;
   const [text, share] = activity();
   setText(element("activity-text"), text);
   Object.assign(element("activity-bar"), { hidden: share === undefined, value: share ?? 0 });

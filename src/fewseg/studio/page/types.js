@@ -44,6 +44,7 @@
  * @property {string} session
  * @property {number} revision
  * @property {string} folder
+ * @property {string} labels
  * @property {string} out
  * @property {string[]} notes
  * @property {string[]} formats
