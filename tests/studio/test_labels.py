@@ -14,7 +14,7 @@ import fewseg
 from fewseg.formats.labels import read_examples
 from fewseg.studio import store
 from fewseg.studio.project import Options, open_project
-from tests.formats.phantoms import PATIENT, noise, picture_of, save_series
+from tests.formats.phantoms import NORMAL, PATIENT, noise, picture_of, save_series
 from tests.jobs import contents, load, photo, save, square
 from tests.studio.helpers import untouched
 
@@ -172,7 +172,7 @@ def test_a_scan_is_shown_upright_and_labelled_on_its_own_grid(serve, tmp_path, a
 
 
 def test_a_dicom_series_is_copied_without_its_tags_and_found_again(serve, tmp_path):
-    save_series(tmp_path / "ct", noise(3, 8, 8, dtype=np.int16))
+    save_series(tmp_path / "ct", noise(3, 8, 8, dtype=np.int16), step=5 * NORMAL)
     labels = np.triu(np.ones((8, 8), np.uint8))
     serve(tmp_path).accept("ct", labels, 1)
 
