@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 
 import torch
@@ -12,7 +13,7 @@ from fewseg.inference.choosing import choose_pictures
 from fewseg.inference.decide import sensitivity_shift
 from fewseg.inference.fit import Fit
 from fewseg.inference.learning import learn
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Gate, Plane, Viewer
 from fewseg.inference.predictor import Predictor
 from fewseg.inference.refiner import Refiner
 from fewseg.inference.stacks import Stack
@@ -29,13 +30,15 @@ _LOGIC = 3
 class Engine:
     """Cheap to construct: weights are loaded when first needed."""
 
-    def __init__(self, *, quality: str = "fast", device: str = "auto", cache: bool = True) -> None:
+    def __init__(
+        self, *, quality: str = "fast", device: str = "auto", cache: bool = True, gate: Gate = nullcontext
+    ) -> None:
         if quality not in _QUALITIES:
             raise InputError(f"There is no quality {quality!r}. Choose from {', '.join(_QUALITIES)}.")
         self._encoder = Encoder(device=device, folder=cache_folder() / "compiled")
         self._sam = Sam(device=device) if quality == "best" else None
         self._weights = [network.weights for network in (self._encoder, self._sam) if network]
-        self.viewer = Viewer(self._encoder, FeatureCache() if cache else None)
+        self.viewer = Viewer(self._encoder, FeatureCache() if cache else None, gate)
 
     @cached_property
     def model(self) -> DefaultModel:

@@ -1,6 +1,7 @@
 """Flat pictures, be they photos or slices, and the model's views of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,9 @@ from fewseg.nets.views import Shot, View
 from fewseg.ops.display import Window, thin, to_rgb, value_range
 from fewseg.ops.resampling import label_cover, resample
 from fewseg.types import Array, Image
+
+Gate = Callable[[], AbstractContextManager[object]]
+"""Entered around each view. It may keep the caller waiting, or raise to give the work up."""
 
 _OVERSAMPLING = 5
 _EXCERPT_PATCH = 4 * PATCH
@@ -63,15 +67,17 @@ def excerpt(plane: Plane, scale: Scale, tile: Tile) -> Plane:
 class Viewer:
     """Encodes planes, each content at most once while the cache holds it."""
 
-    def __init__(self, encoder: Encoder, cache: FeatureCache | None) -> None:
+    def __init__(self, encoder: Encoder, cache: FeatureCache | None, gate: Gate = nullcontext) -> None:
         self._encoder = encoder
         self._cache = cache
+        self._gate = gate
 
     def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
-        rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
-        rows, columns = (span.stop - span.start for span in tile)
-        tokens = self.encode(self._encoder, resample(rgb, (rows * PATCH, columns * PATCH)))
-        return View(tokens, resample(rgb, (rows * scale.detail, columns * scale.detail)), (rows, columns))
+        with self._gate():
+            rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
+            rows, columns = (span.stop - span.start for span in tile)
+            tokens = self.encode(self._encoder, resample(rgb, (rows * PATCH, columns * PATCH)))
+            return View(tokens, resample(rgb, (rows * scale.detail, columns * scale.detail)), (rows, columns))
 
     def shot(self, plane: Plane, scale: Scale, tile: Tile, labels: Array, ids: Sequence[int]) -> Shot:
         view = self.view(plane, scale, tile)

@@ -1,7 +1,8 @@
 """The engine as the studio uses it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,11 +12,12 @@ from torch import Tensor
 
 from fewseg.formats.sources import Source
 from fewseg.inference.choosing import look_of, representatives
+from fewseg.inference.engine import Engine
 from fewseg.inference.fit import Fit
 from fewseg.inference.inputs import loaders
-from fewseg.inference.planes import Plane, Viewer
-from fewseg.inference.scale import USUAL, Scale, Tile
-from fewseg.inference.segmenter import fit_task, open_engine
+from fewseg.inference.planes import Plane
+from fewseg.inference.scale import USUAL
+from fewseg.inference.segmenter import fit_task
 from fewseg.inference.stacks import Stack
 from fewseg.inference.strokes import Guess, complete, whole_view
 from fewseg.inference.task import Task
@@ -26,20 +28,6 @@ from fewseg.studio.slices import Slices
 from fewseg.types import UNLABELLED, Array, ExampleSet, Image, Picture, Prediction, Volume
 
 _PLANES_KEPT = 4
-
-
-class _YieldingViewer(Viewer):
-    """A viewer that calls `pause` before each view, and lets one thread at a time at the encoder."""
-
-    def __init__(self, viewer: Viewer, pause: Callable[[], None]) -> None:
-        vars(self).update(vars(viewer))
-        self._pause = pause
-        self._encoding = threading.Lock()
-
-    def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
-        self._pause()
-        with self._encoding:
-            return super().view(plane, scale, tile)
 
 
 class Model:
@@ -54,10 +42,11 @@ class Model:
     def __init__(self, options: Options, pause: Callable[[], None]) -> None:
         self._options = options
         self.predicts_side_by_side = options.quality == "fast"
-        self._engine = open_engine(quality=options.quality, device=options.device, cache=options.cache)
+        self._pause, self._encoding = pause, threading.Lock()
+        self._engine = Engine(quality=options.quality, device=options.device, cache=options.cache, gate=self._gate)
+        self._engine.download()
         # A first picture compiles the encoder. What goes wrong in that is then no fault of one of the user's.
         look_of(self._engine.viewer, Image(np.zeros((1, 1), np.uint8)))
-        self._engine.viewer = _YieldingViewer(self._engine.viewer, pause)
         self._engine.model.register_forward_pre_hook(lambda *_: pause())
         self.fit: Fit | None = None
         self._looks: dict[str, Tensor] = {}
@@ -108,6 +97,13 @@ class Model:
         if strokes.min() > UNLABELLED:
             return strokes
         return complete(self._engine.model, self._view(slices, index, self.fit), strokes, guess)
+
+    @contextmanager
+    def _gate(self) -> Iterator[None]:
+        """Pause before each view, and let one thread at a time at the encoder."""
+        self._pause()
+        with self._encoding:
+            yield
 
     def _new_view(self, slices: Slices, index: int, fit: Fit | None) -> View:
         return whole_view(self._engine.viewer, _plane(slices, index, fit), fit.lesson.scale if fit else USUAL)
