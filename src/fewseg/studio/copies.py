@@ -46,9 +46,19 @@ def write_copy(path: Path, source: Source | None, picture: Picture) -> None:
 
 def is_copy(example: Source, source: Source, channels: Sequence[int] | None) -> bool:
     """Whether a source still shows what was labelled."""
-    if (file := _single_file(source)) and filecmp.cmp(file, example.paths[0], shallow=False):
-        return True
-    return same_values(read_picture(example, channels=channels), read_picture(source, channels=channels))
+    return is_same_file(example, source) or shows(source, read_picture(example, channels=channels), channels)
+
+
+def shows(source: Source, picture: Picture, channels: Sequence[int] | None) -> bool:
+    return same_values(read_picture(source, channels=channels), picture)
+
+
+def is_same_file(example: Source, source: Source) -> bool:
+    file = _single_file(source)
+    try:
+        return file is not None and filecmp.cmp(file, example.paths[0], shallow=False)
+    except OSError:
+        return False
 
 
 def same_values(one: Picture, other: Picture) -> bool:

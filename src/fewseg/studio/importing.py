@@ -1,6 +1,8 @@
 """Copying labels that were made elsewhere into the studio's folder. Their own files are only read."""
 
 import itertools
+import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +16,13 @@ from fewseg.formats.labels.names import fold
 from fewseg.formats.labels.pairing import pair, split
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, stem_of
+from fewseg.inference.digests import digest
 from fewseg.studio.classes import free_id, id_of
-from fewseg.studio.copies import same_values
+from fewseg.studio.copies import shows, values_of
 from fewseg.studio.store import UNTOUCHED, Store
-from fewseg.types import Example, ExampleSet, LabelMap
+from fewseg.types import Example, ExampleSet, LabelMap, Picture
+
+_SAMPLED_VALUES = 4096
 
 
 def find_labels(
@@ -75,12 +80,13 @@ def import_examples(
         classes.setdefault(new, name)
         notes += [f"The class “{name}” has the id {new} here, not {key}."] * (new != key)
 
-    stored, added = store.examples(), 0
+    kept = store.examples()
+    stored, offered = _Lookup(kept, channels), _Lookup(sources, channels)
+    taken, added = {example.stem for example in kept}, 0
     for item in examples.items:
-        if _showing(item, stored, channels):
+        if stored.showing(item):
             continue
-        source = _showing(item, sources, channels)
-        taken = {example.stem for example in stored}
+        source = offered.showing(item)
         if source:
             stem = source.stem
         elif foreign:
@@ -89,8 +95,10 @@ def import_examples(
         else:
             continue
         if stem not in taken:
-            store.set_classes(classes)
-            stored.append(store.add(stem, source, item.picture, table[item.labels]))
+            if not added:
+                store.set_classes(classes)
+            stored.add(store.add(stem, source, item.picture, table[item.labels]))
+            taken.add(stem)
             added += 1
     copied = f"{added:,} labelled {'picture' if added == 1 else 'pictures'} of {origin}"
     return [f"Copied {copied} to {store.root}. The originals stay as they are.", *notes] if added else []
@@ -102,16 +110,41 @@ def unused_stem(stem: str, taken: Collection[str]) -> str:
     return next(option for option in options if fold(option) not in folded)
 
 
-def _showing(item: LabelMap, sources: Sequence[Source], channels: Sequence[int] | None) -> Source | None:
-    """The source of about the example's name that has the same pixels."""
-    stem = stem_of(Path(item.name))
-    for source in sources:
-        leaf = source.stem.rpartition("/")[2]
-        if leaf == stem or leaf.startswith((f"{stem}.", f"{stem} (")):
-            with suppress(InputError):
-                if same_values(read_picture(source, channels=channels), item.picture):
-                    return source
-    return None
+class _Lookup:
+    """Finds the source of about an example's name that has the same pixels, quickly among thousands."""
+
+    def __init__(self, sources: Sequence[Source], channels: Sequence[int] | None) -> None:
+        self._channels = channels
+        self._by_head: defaultdict[str, list[Source]] = defaultdict(list)
+        self._samples: dict[Source, str] = {}
+        for source in sources:
+            self.add(source)
+
+    def add(self, source: Source) -> None:
+        self._by_head[_head(source.stem)].append(source)
+
+    def showing(self, item: LabelMap) -> Source | None:
+        stem, wanted = stem_of(Path(item.name)), _sample(item.picture)
+        for source in self._by_head[_head(stem)]:
+            leaf = source.stem.rpartition("/")[2]
+            if leaf == stem or leaf.startswith((f"{stem}.", f"{stem} (")):
+                with suppress(InputError):
+                    if source not in self._samples:
+                        self._samples[source] = _sample(read_picture(source, channels=self._channels))
+                    if self._samples[source] == wanted and shows(source, item.picture, self._channels):
+                        return source
+        return None
+
+
+def _sample(picture: Picture) -> str:
+    """A digest that pictures of the same values share, whatever their type."""
+    values = values_of(picture)
+    return digest(np.nan_to_num(values.flat[:: 1 + values.size // _SAMPLED_VALUES].astype(np.float64)) + 0.0)
+
+
+def _head(stem: str) -> str:
+    """A name without its folders, and without whatever may have been added to make it unique."""
+    return re.split(r"\.| \(", stem.rpartition("/")[2])[0]
 
 
 def _file_of(item: LabelMap, origin: Path) -> Source | None:
