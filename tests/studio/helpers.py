@@ -1,5 +1,6 @@
 """Two ways to use a studio, by its requests and by its page, and a stand-in for its model."""
 
+import errno
 import time
 from typing import ClassVar
 
@@ -17,6 +18,10 @@ PATIENCE = 120
 
 def untouched(shape=(32, 48)):
     return np.full(shape, 255, np.uint8)
+
+
+def full(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
 
 def until(condition):

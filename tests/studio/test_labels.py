@@ -1,6 +1,5 @@
 """What the studio stores, and what the command line makes of it."""
 
-import errno
 import gzip
 import json
 import shutil
@@ -16,7 +15,7 @@ from fewseg.studio import store
 from fewseg.studio.project import Options, open_project
 from tests.formats.phantoms import NORMAL, PATIENT, noise, picture_of, save_series
 from tests.jobs import contents, load, photo, save, square
-from tests.studio.helpers import untouched
+from tests.studio.helpers import full, untouched
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -98,9 +97,6 @@ def test_a_full_disk_leaves_the_examples_whole(serve, folder, monkeypatch):
     studio.accept("a.png", square(4))
     before = contents(folder)
 
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     monkeypatch.setattr(store, "write_mask", full)
 
     for name in ("a.png", "b.png"):
@@ -138,6 +134,90 @@ def test_labels_stay_with_the_pixels_that_they_were_drawn_on(serve, folder):
     [example] = read_examples(folder / "fewseg-labels").items
     np.testing.assert_array_equal(example.picture.pixels, photo(square(4)))
     np.testing.assert_array_equal(example.labels, square(4))
+
+
+@pytest.mark.parametrize("accepted_first", [False, True])
+def test_a_file_replaced_while_it_is_open_does_not_get_the_old_ones_labels(serve, folder, accepted_first):
+    studio = serve(folder)
+    studio.accept("a.png", square(3) if accepted_first else untouched())
+    save(folder / "a.png", photo(square(12)))
+
+    studio.accept("a.png", square(4))
+
+    [example] = read_examples(folder / "fewseg-labels").items
+    np.testing.assert_array_equal(example.picture.pixels, photo(square(4)))
+    [problem] = studio.export()["problems"]
+    assert "a.png has changed since it was labelled" in problem
+    np.testing.assert_array_equal(serve(folder).labels("a (earlier).png"), square(4))
+
+
+def test_a_draft_and_an_old_tab_do_not_reach_a_replaced_file(serve, folder):
+    studio = serve(folder)
+    for name in ("a.png", "b.png"):
+        studio.draw(name, scribbles())
+    paths = [studio.item(name) for name in ("a.png", "b.png")]
+    save(folder / "a.png", photo(square(12)))
+
+    studio = serve(folder)
+
+    assert [card["drafted"] for card in studio.cards().values()] == [False, True, False]
+    assert [studio.get(path).status_code for path in paths] == [404, 200]
+    [note] = studio.sync()["notes"]
+    np.testing.assert_array_equal(load(Path(note.partition("set aside in ")[2][:-1], "0-0.png")), scribbles())
+
+
+def test_labels_follow_a_file_that_is_renamed(serve, folder):
+    studio = serve(folder)
+    studio.accept("a.png", square(3))
+    studio.draw("a.png", square(2))
+    (folder / "a.png").rename(folder / "sub/z.png")
+
+    studio = serve(folder)
+
+    assert list(studio.cards()) == ["b.png", "sub/c.png", "sub/z.png"]
+    np.testing.assert_array_equal(studio.labels("sub/z.png", layer="accepted"), square(3))
+    np.testing.assert_array_equal(studio.labels("sub/z.png"), square(2))
+
+
+def test_labels_outlast_the_other_picture_of_their_stem(serve, folder):
+    serve(folder)
+    save(folder / "a.bmp", photo(square(7)))
+    serve(folder).accept("a.png", square(3))
+    (folder / "a.bmp").unlink()
+
+    np.testing.assert_array_equal(serve(folder).labels("a.png"), square(3))
+
+
+def test_undoing_an_accept_on_a_full_disk_keeps_the_example(serve, folder, monkeypatch):
+    studio = serve(folder)
+    studio.accept("a.png", square(4))
+    monkeypatch.setattr(store, "write_png", full)
+
+    assert studio.draw("a.png", scribbles(), accepted=[255, 32 * 48]).status_code == 507
+
+    np.testing.assert_array_equal(studio.labels("a.png"), square(4))
+
+
+def test_an_unreadable_input_does_not_stop_a_class_from_being_deleted(serve, folder):
+    studio, both = serve(folder), square(4) + 2 * square(4, at=20)
+    studio.post("/api/classes", json={"name": "leaf"})
+    for name in ("a.png", "b.png"):
+        studio.accept(name, both)
+    (folder / "b.png").write_bytes(b"no picture")
+
+    serve(folder).request("DELETE", "/api/classes/1", json={"was": "object"}).raise_for_status()
+
+    assert [item.labels.sum() for item in read_examples(folder / "fewseg-labels").items] == [32, 32]
+
+
+def test_a_scan_keeps_its_axis_whatever_shape_its_strokes_have(serve, tmp_path):
+    nibabel.save(nibabel.Nifti1Image(noise(20, 22, 24, dtype=np.int16), np.diag([1, 1, 5, 1.0])), tmp_path / "s.nii")
+    studio, line = serve(tmp_path), untouched((22, 20))
+    line[5, 3:15] = 1
+    for index in (3, 4, 5):
+        studio.accept("s.nii", line, index)
+
+    np.testing.assert_array_equal(serve(tmp_path).labels("s.nii", 4), line)
 
 
 def test_pictures_of_one_stem_keep_their_own_labels(serve, folder):

@@ -2,18 +2,21 @@
 
 import threading
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewseg.errors import InputError
 from fewseg.formats.pictures import read_picture
+from fewseg.formats.sources import Source
 from fewseg.inference.digests import digest
 from fewseg.inference.stacks import Cut
 from fewseg.studio.classes import checked_name, free_id
+from fewseg.studio.copies import same_values, shows
 from fewseg.studio.project import Item, Project
 from fewseg.studio.slices import Slices
-from fewseg.studio.store import UNTOUCHED
+from fewseg.studio.store import UNTOUCHED, Basis
 from fewseg.types import UNLABELLED, Array, Picture, Volume
 
 _KEPT_OPEN = 3
@@ -50,6 +53,7 @@ class Opened:
 
     slices: Slices
     accepted: Array
+    has_basis: bool = False
 
 
 class Labelling:
@@ -63,9 +67,18 @@ class Labelling:
         self._lock = threading.RLock()
 
     def picture(self, item: Item) -> Picture:
-        """An item's picture, without pushing out of memory those that are being edited."""
-        opened = self._opened.get(item)
-        return opened.slices.picture if opened else read_picture(item.source, channels=self._channels)
+        """The picture that an item's labels lie on, without pushing out of memory those that are being edited."""
+        if opened := self._opened.get(item):
+            return opened.slices.picture
+        source = item.example if item.example and item.is_touched else item.source
+        return read_picture(source, channels=self._channels)
+
+    def check_unchanged(self, item: Item, picture: Picture) -> None:
+        """Refuse a picture, just read from the item's files, that is not the one that was labelled."""
+        if item.is_touched and not same_values(picture, self.picture(item)):
+            raise InputError(
+                f"{item.source.name} has changed since it was labelled. Start the studio again to take the new one."
+            )
 
     def open(self, item: Item) -> Opened:
         picture = self.picture(item)
@@ -85,8 +98,9 @@ class Labelling:
             if item.example is None:
                 return Opened(Slices.of(picture, axis=axis), np.broadcast_to(np.uint8(UNTOUCHED), picture.shape))
             accepted = self._store.read(item.example, picture)
+            basis = self._store.read_basis(item.source.name)
         if axis is None and isinstance(picture, Volume) and (accepted != UNTOUCHED).any():
-            axis = Cut().axis(picture, signed(accepted))
+            axis = basis.axis if basis else Cut().axis(picture, signed(accepted))
         return Opened(Slices.of(picture, axis=axis), accepted)
 
     def drafted(self, item: Item) -> list[int]:
@@ -111,22 +125,37 @@ class Labelling:
             before = self.layers(item, opened, index)
             if before.version not in (replaces, layers.version):
                 raise ConflictError(f"{item.source.name} was changed in another tab.")
+            if layers.is_draft or isinstance(opened.slices.picture, Volume):
+                self._write_basis(item, opened)
+            # What is added goes first, so that a kill or a full disk between two writes loses no label.
+            if layers.is_draft:
+                self._store.write_draft(item.source.name, opened.slices.axis, index, layers.labels)
             changed = not np.array_equal(layers.accepted, before.accepted)
             if changed:
                 accepted = opened.accepted.copy()
                 opened.slices.upright(accepted)[index] = layers.accepted
                 self._accept(item, opened, accepted)
-            self._write_draft(item, opened, index, layers)
+            if not layers.is_draft:
+                self._store.write_draft(item.source.name, opened.slices.axis, index, None)
             return changed
 
-    def _write_draft(self, item: Item, opened: Opened, index: int, layers: Layers) -> None:
-        draft = layers.labels if layers.is_draft else None
-        self._store.write_draft(item.source.name, opened.slices.axis, index, draft)
+    def _write_basis(self, item: Item, opened: Opened) -> None:
+        if not opened.has_basis:
+            original = self._original(item, opened.slices.picture)
+            self._store.write_basis(item.source.name, Basis(digest(original and original.paths), opened.slices.axis))
+            opened.has_basis = True
+
+    def _original(self, item: Item, picture: Picture) -> Source | None:
+        """The item's files, unless they no longer hold the picture that was read from them."""
+        with suppress(InputError):
+            if not item.is_touched or shows(item.source, picture, self._channels):
+                return item.source
+        return None
 
     def _accept(self, item: Item, opened: Opened, accepted: Array) -> None:
         picture = opened.slices.picture
         if item.example is None:
-            item.example = self._store.add(item.source.stem, item.source, picture, accepted)
+            item.example = self._store.add(item.source.stem, self._original(item, picture), picture, accepted)
         elif (accepted != UNTOUCHED).any() or item.example == item.source:  # The copy may be all that is left of it.
             self._store.write(item.example, picture, accepted)
         else:
@@ -151,16 +180,23 @@ class Labelling:
         with self._lock:
             if not (others := self._without(key, was)):
                 raise InputError("There must be at least one class. Rename this one instead.")
-            for item in (item for item in self._items if item.example or self.drafted(item)):
-                opened = self.peek(item, self.picture(item))
-                if (opened.accepted == key).any():
-                    self._accept(item, opened, opened.accepted * (opened.accepted != key))
-                for index in self.drafted(item):
-                    layers = self.layers(item, opened, index)
-                    self._write_draft(
-                        item, opened, index, Layers(layers.labels * (layers.labels != key), layers.accepted)
-                    )
+            for item in self._items:
+                self._erase_class(item, key)
             self._store.set_classes(others)
+
+    def _erase_class(self, item: Item, key: int) -> None:
+        """This reads only the store, so no unreadable input can stop a deletion halfway."""
+        name, opened = item.source.name, None
+        if item.example:
+            opened = self.peek(item, read_picture(item.example, channels=self._channels))
+            if (opened.accepted == key).any():
+                self._accept(item, opened, opened.accepted * (opened.accepted != key))
+        for axis, index in self._store.drafts(name):
+            draft = self._store.read_draft(name, axis, index)
+            if draft is not None:
+                draft = draft * (draft != key)
+                is_spent = opened and np.array_equal(draft, opened.slices.upright(opened.accepted)[index])
+                self._store.write_draft(name, axis, index, None if is_spent else draft)
 
     def _without(self, key: int, name: str) -> dict[int, str]:
         if self._store.classes.get(key) != name:

@@ -1,5 +1,6 @@
 """Opening a folder: which pictures it has, where its labels are kept, and which label goes with which picture."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from fewseg.formats.sources import Source, find_sources
 from fewseg.inference.digests import digest
 from fewseg.inference.folder import MASKS
 from fewseg.inference.inputs import check_apart, find_inputs
-from fewseg.studio.copies import is_copy
+from fewseg.studio.copies import is_copy, is_same_file
 from fewseg.studio.importing import find_labels, import_examples, unused_stem
 from fewseg.studio.store import IMAGES, Store, is_store
 from fewseg.types import ExampleSet
@@ -38,14 +39,37 @@ class Options:
 
 @dataclass(eq=False)
 class Item:
-    """A picture in the gallery, and its copy among the examples if it has accepted labels."""
+    """A picture in the gallery, and its copy among the examples if it has accepted labels.
+
+    Attributes:
+        id: The same after a restart, as long as the file is. So a tab left open never saves onto another picture.
+    """
 
     source: Source
     example: Source | None = None
     id: str = field(init=False)
+    _stamp: Sequence[tuple[int, int]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.id = digest(self.source.name)[:16]  # The same after a restart, whatever files have come or gone.
+        self._stamp = _stamp(self.source)
+        self.id = digest(self.source.name, str(self.source.paths[0]), self._stamp)[:16]
+
+    @property
+    def size(self) -> int:
+        return sum(size for size, _ in self._stamp)
+
+    @property
+    def is_touched(self) -> bool:
+        """Whether its files have been written or deleted since the folder was opened."""
+        return _stamp(self.source) != self._stamp
+
+
+def _stamp(source: Source) -> list[tuple[int, int]]:
+    """Each file's size and time, or nothing if one is missing."""
+    try:
+        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, source.paths)]
+    except OSError:
+        return []
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +140,7 @@ def open_project(folder: Path, options: Options) -> Iterator[Project]:
         store.set_label_files(label_files)
         store.set_classes(store.classes or {1: "object"})
         items = _match(store, inputs, options.channels, notes)
+        notes += _set_aside_stale_drafts(store, items)
         if not items:
             raise InputError(f"{folder} holds no images. Give the folder that holds your images or scans.")
         yield Project(folder, options, store, out, inputs or [item.source for item in items], items, notes)
@@ -140,21 +165,53 @@ def _match(store: Store, inputs: Sequence[Source], channels: Sequence[int] | Non
     items = [Item(source) for source in inputs]
     by_name, by_stem = {item.source.name: item for item in items}, {item.source.stem: item for item in items}
     examples = store.examples()
+    loose: list[tuple[Source, Item | None]] = []
     for example in examples:
         item = by_name.get(example.name) or by_stem.get(example.stem)
+        if item is None or item.example:
+            loose.append((example, None))
+            continue
         changed = False
         with suppress(InputError):  # The gallery shows which of the two is unreadable.
-            changed = item is not None and not is_copy(example, item.source, channels)
-        if item and changed:
+            changed = not is_copy(example, item.source, channels)
+        if changed:
             picture = read_picture(example, channels=channels)
-            stem = unused_stem(f"{example.stem} (earlier)", [*by_stem, *(each.stem for each in examples)])
+            taken = [*by_stem, *(each.stem for each in examples), *(each.stem for each, _ in loose)]
+            stem = unused_stem(f"{example.stem} (earlier)", taken)
             earlier = store.add(stem, example, picture, store.read(example, picture))
             store.move_drafts(item.source.name, earlier.name)
             store.remove(example, picture)
-            items.append(Item(earlier, earlier))
-            notes.append(f"{item.source.name} has changed since it was labelled. Its labels stay with {earlier.name}.")
-        elif item:
-            item.example = example
+            loose.append((earlier, item))
         else:
-            items.append(Item(example, example))
+            item.example = example
+
+    by_size = defaultdict(list)
+    for item in items:
+        by_size[item.size].append(item)
+    for example, former in loose:
+        alone = Item(example, example)
+        renamed = (each for each in by_size[alone.size] if not each.example and is_same_file(example, each.source))
+        owner = next(renamed, alone)
+        if owner is alone:
+            items.append(alone)
+        elif not store.drafts(owner.source.name):
+            store.move_drafts(example.name, owner.source.name)
+        owner.example = example
+        if former:
+            notes.append(
+                f"{former.source.name} has changed since it was labelled. Its labels stay with {owner.source.name}."
+            )
     return items
+
+
+def _set_aside_stale_drafts(store: Store, items: Sequence[Item]) -> Iterator[str]:
+    """A draft has no copy of its picture, so once that is replaced there is nothing to show it on. Yields notes."""
+    for name, files in ((item.source.name, item.source.paths) for item in items if not item.example):
+        if store.drafts(name) and (basis := store.read_basis(name)):
+            try:
+                stale = basis.files != digest(files)
+            except OSError:  # The gallery shows that it is unreadable.
+                continue
+            if stale:
+                folder = store.move_drafts(name, f"{name} (earlier {basis.files[:8]})")
+                yield f"{name} has changed since its draft was drawn. The draft is set aside in {folder}."

@@ -3,15 +3,16 @@
     images/NAME.ext, masks/NAME.png, classes.json     what `fewseg segment --examples` reads
     .fewseg/studio.json                               the format's version
     .fewseg/drafts/NAME.ext/AXIS-SLICE.png            the labels of a plane that is being edited
+    .fewseg/drafts/NAME.ext/basis.json                what the picture's labels were drawn on
 
 Labels are `uint8` here, with 255 for unlabelled.
 """
 
 import json
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -35,8 +36,17 @@ IMAGES = "images"
 
 _CLASSES = "classes.json"
 _HEADER = f"{STATE}/studio.json"
+_BASIS = "basis.json"
 _MASK_SUFFIXES = (".png", ".tif", ".nii.gz", ".nrrd", ".mha")
 _DRAFT = re.compile(r"(\d)-(\d+)\.png")
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What labels were drawn on: the digest of the picture's files, and the axis across which a scan was cut."""
+
+    files: str
+    axis: int
 
 
 def is_store(folder: Path) -> bool:
@@ -95,17 +105,17 @@ class Store:
             raise InputError(f"{self.root / _CLASSES} has an id above {UNTOUCHED - 1}. Take that entry out.")
 
     def set_label_files(self, names: Sequence[str] | None) -> None:
-        self._write_json(_HEADER, {"version": VERSION, "label_files": names})
+        self._write_json(self.root / _HEADER, {"version": VERSION, "label_files": names})
         self.label_files = names
 
     def set_classes(self, classes: Mapping[int, str]) -> None:
         """The file also says what 255 is, so that no label rule has to guess."""
         ordered = dict(sorted(classes.items()))
-        self._write_json(_CLASSES, {**ordered, UNTOUCHED: "unlabelled"})
+        self._write_json(self.root / _CLASSES, {**ordered, UNTOUCHED: "unlabelled"})
         self.classes = ordered
 
-    def _write_json(self, name: str, content: object) -> None:
-        with atomic(self.root / name) as partial:
+    def _write_json(self, path: Path, content: object) -> None:
+        with atomic(path) as partial:
             partial.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", "utf-8", "backslashreplace")
 
     def examples(self) -> list[Source]:
@@ -159,9 +169,22 @@ class Store:
             with atomic(path) as partial:
                 write_png(partial, labels, coloured=False)
 
-    def move_drafts(self, name: str, to: str) -> None:
-        if self._drafts(name).is_dir():
-            shutil.move(self._drafts(name), self._drafts(to))
+    def read_basis(self, name: str) -> Basis | None:
+        path = self._drafts(name) / _BASIS
+        if not path.is_file():
+            return None
+        with reading(path):
+            return Basis(**load_json(path))
+
+    def write_basis(self, name: str, basis: Basis) -> None:
+        self._write_json(self._drafts(name) / _BASIS, asdict(basis))
+
+    def move_drafts(self, name: str, to: str) -> Path:
+        """Returns their new folder."""
+        for path in [*self.drafts(name).values(), *self._drafts(name).glob(_BASIS)]:
+            self._drafts(to).mkdir(parents=True, exist_ok=True)
+            path.replace(self._drafts(to) / path.name)
+        return self._drafts(to)
 
     def _drafts(self, name: str) -> Path:
         return self.root / STATE / "drafts" / name
