@@ -1,6 +1,5 @@
 """The page in Chromium, with the fake model behind it."""
 
-import errno
 import os
 
 import numpy as np
@@ -8,7 +7,7 @@ from playwright.sync_api import expect
 
 from fewseg.studio import store
 from tests.jobs import photo, save, square
-from tests.studio.helpers import untouched
+from tests.studio.helpers import full, untouched
 
 
 def test_the_tools_draw_exact_labels_and_undo_takes_them_back(serve, visit, folder):
@@ -124,13 +123,42 @@ def test_a_second_tab_cannot_silently_overwrite_the_first(serve, visit, folder):
     assert studio.labels("a.png")[20, [20, 30, 40]].tolist() == [255, 1, 1]
 
 
+def test_a_class_deleted_elsewhere_leaves_no_trace_in_this_tab(serve, visit, folder):
+    studio = serve(folder)
+    studio.post("/api/classes", json={"name": "leaf"})
+    tab = visit(studio.address)
+    tab.edit("a.png")
+    tab.stroke((30.5, 20.5))
+    tab.wait()
+
+    studio.request("DELETE", "/api/classes/1", json={"was": "object"})
+
+    expect(tab["#classes .pick"]).to_have_count(2)
+    expect(tab["#undo"]).to_be_disabled()
+    tab.wait()
+    tab.stroke((20.5, 20.5))
+    expect(tab["#undo"]).to_be_enabled()
+    expect(tab["#saved"]).to_have_text("Saved")
+    assert studio.labels("a.png")[20, [20, 30]].tolist() == [2, 0]
+
+
+def test_an_export_is_no_longer_offered_once_labels_have_changed(serve, visit, folder):
+    studio = serve(folder)
+    studio.accept("a.png", square(4))
+    tab = visit(studio.address)
+    tab.export()
+    expect(tab["#export-links"]).to_be_visible()
+
+    studio.accept("b.png", square(2))
+
+    expect(tab["#export-text"]).to_contain_text("changed since the last export")
+    expect(tab["#export-links"]).to_be_hidden()
+
+
 def test_a_failed_save_is_shown_and_tried_again(serve, visit, folder, monkeypatch):
     studio = serve(folder)
     tab = visit(studio.address)
     tab.edit("a.png")
-
-    def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
         patch.setattr(store, "write_png", full)

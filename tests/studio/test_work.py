@@ -2,6 +2,7 @@
 
 import io
 import threading
+import time
 import zipfile
 
 import numpy as np
@@ -109,6 +110,25 @@ def test_an_export_is_the_commands_but_for_the_users_labels(serve, folder, tmp_p
     studio.draw("b.png", untouched())
     studio.export()
     np.testing.assert_array_equal(load(out / "masks/b.png"), square(6))
+
+
+def test_an_export_completes_drafts_with_the_fit_of_the_latest_examples(serve, folder, monkeypatch):
+    learn = FakeModel.learn
+
+    def slow_fit(self, examples, unlabelled):
+        time.sleep(0.3)
+        self._pause()
+        learn(self, examples, unlabelled)
+
+    monkeypatch.setattr(FakeModel, "learn", slow_fit)
+    studio, strokes = serve(folder), untouched()
+    strokes[4, :] = 0
+    studio.draw("b.png", strokes)
+
+    studio.accept("a.png", square(4))
+    studio.export()
+
+    np.testing.assert_array_equal(load(folder / "fewseg-results/masks/b.png"), square(6) * (strokes > 0))
 
 
 def test_one_export_runs_at_a_time_and_can_be_stopped(serve, folder, engine, monkeypatch):

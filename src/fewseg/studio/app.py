@@ -128,12 +128,12 @@ async def propose(
 
 @_routes.post("/api/classes")
 def add_class(studio: Studio, name: Text) -> Response:
-    return _json({"id": studio.labelling.add_class(name)})
+    return _json({"id": studio.add_class(name)})
 
 
 @_routes.put("/api/classes/{key}")
 def rename_class(studio: Studio, key: int, name: Text, was: Text) -> None:
-    studio.labelling.rename_class(key, name, was=was)
+    studio.rename_class(key, name, was=was)
 
 
 @_routes.delete("/api/classes/{key}")

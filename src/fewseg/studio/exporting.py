@@ -26,10 +26,13 @@ from fewseg.types import Array, Picture, Prediction
 
 @dataclass
 class _Progress:
+    """`outdated` says that a label or a class has changed since the export began."""
+
     phase: Literal["none", "running", "done", "stopped", "failed"] = "none"
     done: int = 0
     total: int = 0
     problems: list[str] = field(default_factory=list)
+    outdated: bool = False
 
 
 class _StoppedError(Exception):
@@ -68,6 +71,9 @@ class Exporter:
         self._thread = threading.Thread(target=self._run, args=(formats, overwrite), name="fewseg-export", daemon=True)
         self._thread.start()
 
+    def labels_changed(self) -> None:
+        self._progress.outdated = True
+
     def stop(self) -> None:
         self._stop.set()
 
@@ -83,6 +89,8 @@ class Exporter:
     def _run(self, formats: Sequence[str], overwrite: bool) -> None:
         project, options, progress = self._project, self._project.options, self._progress
         try:
+            if any(map(self._labelling.drafted, project.items)):  # The editor's fit completes them.
+                self._worker.wait_for_fit()
             with self._worker.turns.held():
                 summary = segment(
                     Selection(project.inputs, dict(self._corrections())),
@@ -120,6 +128,7 @@ class Exporter:
 
     def _apply(self, item: Item, picture: Picture, prediction: Prediction) -> Prediction:
         """What the editor shows: accepted labels over the prediction, and each draft completed."""
+        self._labelling.check_unchanged(item, picture)
         opened = self._labelling.peek(item, picture)
         slices, given = opened.slices, opened.accepted != UNTOUCHED
         labels = np.where(given, opened.accepted, prediction.labels)

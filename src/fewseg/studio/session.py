@@ -44,7 +44,7 @@ class Session:
 
     def card(self, key: str) -> Card:
         if key not in self.board.cards:
-            raise NotFoundError("That image is no longer in the folder. Reload the page.")
+            raise NotFoundError("That image has been changed, or is no longer in the folder.")
         return self.board.cards[key]
 
     def sync(self, *, session: str, revision: int, focus: str | None, visible: Sequence[str]) -> dict[str, object]:
@@ -151,6 +151,15 @@ class Session:
         examples = self.project.read_examples()
         return self.worker.ask(lambda model: model.task(examples, self.project.inputs)).result()
 
+    def add_class(self, name: str) -> int:
+        key = self.labelling.add_class(name)
+        self.exporter.labels_changed()
+        return key
+
+    def rename_class(self, key: int, name: str, *, was: str) -> None:
+        self.labelling.rename_class(key, name, was=was)
+        self.exporter.labels_changed()
+
     def delete_class(self, key: int, *, was: str) -> None:
         labelled = [card for card in self.board.cards.values() if card.item.example or card.drafted]
         try:
@@ -163,6 +172,7 @@ class Session:
     def _relabelled(self, card: Card) -> None:
         card.drafted, card.thumbnail = bool(self.labelling.drafted(card.item)), None
         self.board.changed(card)
+        self.exporter.labels_changed()
 
     def _decode(self, runs: Sequence[int], opened: Opened) -> Array:
         return from_runs(runs, opened.slices.shape, {0, UNTOUCHED, *self.project.store.classes})

@@ -81,6 +81,12 @@ class Worker:
         with self.turns.telling():
             self._outdated = True
 
+    def wait_for_fit(self) -> None:
+        """Block until the model has been fitted to the examples as they now stand, or never will be."""
+        self.turns.wait_for(
+            lambda: self._closing or self._phase == "failed" or not (self._outdated or self._phase == "learning")
+        )
+
     def prefer(self, focus: Card | None, visible: Sequence[Card]) -> None:
         """`focus` is being edited."""
         with self.turns.telling():
@@ -114,13 +120,16 @@ class Worker:
         try:
             self._model = model = Model(self._project.options, self._pause)
         except Exception as error:
-            self.problem, self._phase = describe_error(error), "failed"
+            with self.turns.telling():
+                self.problem, self._phase = describe_error(error), "failed"
             _log.error("%s", self.problem)
             return self.turns.wait_for(lambda: self._closing)
         with Lanes() as lanes:
             while not self._closing:
                 if self._outdated:
                     self._learn(model)
+                    with self.turns.telling():
+                        self._phase = "predicting" if self.generation else "encoding"
                 elif not (due := self._due()):
                     self._phase = "ready"
                     self.turns.wait_for(lambda: self._closing or self._outdated or self._due())
@@ -157,7 +166,8 @@ class Worker:
 
     def _learn(self, model: Model) -> None:
         """A fit is never given up for a newer one, or a quick user would get none at all."""
-        self._phase, self._outdated = "learning", False
+        with self.turns.telling():
+            self._phase, self._outdated = "learning", False
         project, problem = self._project, ""
         try:
             if project.has_examples:

@@ -12,6 +12,8 @@ import { onChange, state, sync } from "./state.js";
 /** @type {number | null} */
 let chosen = null;
 let drawn = "";
+/** @type {number[]} The ids that the server last told of. */
+let known = [];
 /** @type {{chosen: () => void, deleted: () => void}} */
 let handlers;
 
@@ -30,7 +32,12 @@ export function chooseClass(place) {
 /** @param {typeof handlers} given */
 export function setUpClasses(given) {
   handlers = given;
-  onChange(draw);
+  onChange(() => {
+    const ids = state.status.classes.map(({ id }) => id);
+    if (known.some((id) => !ids.includes(id))) handlers.deleted(); // By this tab or another.
+    known = ids;
+    draw();
+  });
   element("add-class").onsubmit = async (event) => {
     event.preventDefault();
     const added = await change("POST", "classes", { name: input("class-name").value });
@@ -103,7 +110,7 @@ async function remove({ id, name }) {
   const text = "Whatever you labelled with it, in every image, becomes background. This cannot be undone.";
   if (!(await ask({ title: `Delete “${name}”?`, text, no: "Keep it", yes: "Delete the class" }))) return;
   if (!(await allSaved())) return toast("Your last edit has to be saved first.");
-  if (await change("DELETE", `classes/${id}`, { was: name })) handlers.deleted();
+  await change("DELETE", `classes/${id}`, { was: name });
 }
 
 /**

@@ -63,7 +63,7 @@ function draw() {
   const {
     formats,
     out,
-    export: { phase, done, total, problems },
+    export: { phase, done, total, problems, outdated },
   } = state.status;
   if (!element("formats").querySelector("input")) element("formats").append(...formats.map(choice));
   setText(element("export-out"), out);
@@ -78,8 +78,9 @@ function draw() {
     running: done
       ? `Exporting ${done.toLocaleString("en")} of ${total.toLocaleString("en")}…`
       : "Learning from the examples…",
-    done:
-      done === total
+    done: outdated
+      ? "Your labels have changed since the last export. Export again to include them."
+      : done === total
         ? `Exported ${counted(done, "mask")}.`
         : `Exported ${done.toLocaleString("en")} of ${counted(total, "mask")} in full.`,
     stopped: "Stopped. The next export goes on from here.",
@@ -95,7 +96,7 @@ function draw() {
   const isResult = text === texts[phase];
   setText(element("export-text"), text);
   element("export-state").hidden = !text;
-  element("export-links").hidden = !isResult || phase !== "done";
+  element("export-links").hidden = !isResult || phase !== "done" || outdated;
   Object.assign(element("export-bar"), { hidden: !running && !busy, max: total || 1, value: done });
   if (!running || !done) element("export-bar").removeAttribute("value");
   const list = element("export-problems");

@@ -2,11 +2,12 @@
 
 import { setUpControls } from "./controls.js";
 import { element } from "./dom.js";
-import { open } from "./editor.js";
+import { editor, open } from "./editor.js";
 import { setUpExport } from "./export.js";
 import { drawGallery, setUpGallery } from "./gallery.js";
 import { drawHeader } from "./header.js";
 import { setUpKeys } from "./keys.js";
+import { toast } from "./notices.js";
 import { moveOn } from "./review.js";
 import { keepInSync, onChange, state, sync } from "./state.js";
 
@@ -25,10 +26,15 @@ setUpControls();
 setUpExport();
 onChange(drawHeader);
 keepInSync();
-while (!state.status.session) await new Promise((wake) => setTimeout(wake, 20));
+await new Promise((heard) => onChange(() => heard(null))); // Goes on before any key or click can come.
 
 setUpKeys();
 element("to-gallery").onclick = () => (location.hash = "");
 element("to-review").onclick = () => element("editor").hidden && moveOn();
 addEventListener("hashchange", route);
+onChange(() => {
+  if (!editor.id || state.cards.has(editor.id)) return;
+  toast("That image has been changed, or is no longer in the folder.");
+  location.hash = "";
+});
 route();

@@ -53,7 +53,7 @@
  * @property {number} generation
  * @property {number | null} expectedIou
  * @property {string[]} suggestions
- * @property {{phase: string, done: number, total: number, problems: string[]}} export
+ * @property {{phase: string, done: number, total: number, problems: string[], outdated: boolean}} export
  */
 
 /** @typedef {{x: number, y: number}} Point */
