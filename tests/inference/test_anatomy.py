@@ -96,6 +96,12 @@ def test_scans_are_cut_the_way_the_example_was_labelled():
     assert Cut.of([(volume, np.ones_like(labels))]).axis(volume) == 2
 
 
+def test_a_few_strokes_on_thick_slices_keep_the_scans_own_axis():
+    volume, labels = Volume(np.zeros((256, 256, 20)), np.diag([1, 1, 8, 1])), np.full((256, 256, 20), -1)
+    labels[100:160, 120:126, [5, 9, 13]] = 1
+    assert Cut.of([(volume, labels)]).axis(volume) == 2
+
+
 def test_ct_is_windowed_around_the_labelled_tissue_and_mri_by_its_own_range():
     voxels = np.full((20, 20, 20), -1000.0)
     voxels[5:15], voxels[5:7] = 40, 700

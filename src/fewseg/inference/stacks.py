@@ -63,9 +63,12 @@ def is_ct(volume: Volume) -> bool:
 def _labelled_axis(volume: Volume, labels: Array) -> int:
     """The axis across which the user labelled a few slices. A scan that is labelled throughout keeps its own."""
     known = labels >= 0
-    fill = [known.sum() / known.any(tuple({0, 1, 2} - {axis})).mean() for axis in range(3)]
+    touched = [known.any(tuple({0, 1, 2} - {axis})) for axis in range(3)]
     own = slice_axis(volume)
-    return int(np.argmax(fill)) if max(fill) > 1.5 * fill[own] and volume.affine is not None else own
+    # Strokes on thick slices may cross a smaller share of the rows than of the slices, but not fewer of them.
+    fewer = [axis for axis in range(3) if touched[axis].sum() < touched[own].sum()]
+    best = min(fewer, key=lambda axis: touched[axis].mean(), default=own)
+    return best if 1.5 * touched[best].mean() < touched[own].mean() and volume.affine is not None else own
 
 
 @dataclass(frozen=True, eq=False)
