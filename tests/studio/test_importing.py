@@ -36,6 +36,15 @@ def test_masks_beside_their_images_are_no_pictures(serve, folder):
     np.testing.assert_array_equal(studio.labels("a.png"), square(4))
 
 
+def test_the_ignored_label_applies_to_what_is_copied_and_the_studios_own_folder_goes_unmentioned(serve, job):
+    save(job.examples / "masks/one.png", square(10) + 2 * square(4, at=20))
+
+    labels = serve(job.examples, ignore_label=2).labels("one.png")
+
+    np.testing.assert_array_equal(labels, square(10) + 255 * square(4, at=20))
+    assert "fewseg-labels" not in " ".join(read_examples(job.examples).notes)
+
+
 def test_a_tools_labels_open(serve, folder):
     shape = {"label": "tile", "shape_type": "rectangle", "points": [[4, 4], [9, 9]]}
     drawing = {"shapes": [shape], "imagePath": "b.png", "imageHeight": 32, "imageWidth": 48}

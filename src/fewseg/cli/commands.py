@@ -48,7 +48,7 @@ class Encoding:
 _DEFAULT_ENCODING = Encoding()
 
 
-def _label(text: str) -> int | Literal["none", "auto"]:
+def parse_ignore_label(text: str) -> int | Literal["none", "auto"]:
     match text:
         case "none" | "auto":
             return text
@@ -121,7 +121,7 @@ def segment(
             sensitivity=sensitivity,
             pixel_size=pixel_size,
             unlabelled=unlabelled,
-            ignore_label=_label(ignore_label),
+            ignore_label=parse_ignore_label(ignore_label),
             progress=progress,
             **encoding.options(),
         )
@@ -147,14 +147,18 @@ def fit(
     Args:
         examples: Labelled images: a folder with images/ and masks/, or what a labelling tool saved.
         out: The .fewseg file to write. It holds the example images themselves.
-        quality: best is slower.
+        quality: best takes a second, closer look, and several times as long.
         unlabelled: Where to sample unlabelled pictures to learn from: none or a path.
         ignore_label: The mask value that means unlabelled: auto, none or a number.
     """
     from fewseg.inference.segmenter import Segmenter
 
     segmenter = Segmenter.fit(
-        examples, unlabelled=unlabelled, quality=quality, ignore_label=_label(ignore_label), **encoding.options()
+        examples,
+        unlabelled=unlabelled,
+        quality=quality,
+        ignore_label=parse_ignore_label(ignore_label),
+        **encoding.options(),
     )
     segmenter.save(out)
     print(f"Saved {out}, which holds the example images. {expectation(segmenter.expected_iou)}")
@@ -186,7 +190,7 @@ def score(predicted: Path, truth: Path, /, *, ignore_label: str = "auto") -> int
     """
     from fewseg.inference.scoring import score_folders
 
-    scores = score_folders(predicted, truth, ignore_label=_label(ignore_label))
+    scores = score_folders(predicted, truth, ignore_label=parse_ignore_label(ignore_label))
     for name in scores.missing:
         say(f"{name} has no predicted mask, and is left out.", style="red")
     rows = [(each.name, each.iou, each.dice) for each in (*scores.classes, scores.mean)]

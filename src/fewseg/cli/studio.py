@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from fewseg.cli.commands import Encoding, Quality
+from fewseg.cli.commands import Encoding, Quality, parse_ignore_label
 
 _DEFAULT_ENCODING = Encoding()
 
@@ -19,6 +19,7 @@ def studio(
     labels: Path | None = None,
     out: Path | None = None,
     quality: Quality = "fast",
+    ignore_label: str = "auto",
     encoding: Encoding = _DEFAULT_ENCODING,
 ) -> None:
     """Label, review and export a folder in your browser.
@@ -30,11 +31,15 @@ def studio(
         examples: Labels from elsewhere to start with, as for segment. They are copied.
         labels: Where to keep the labels. By default FOLDER/fewseg-labels.
         out: Where to export. By default FOLDER/fewseg-results.
-        quality: best is slower.
+        quality: best takes a second, closer look, and several times as long.
+        ignore_label: The value that means unlabelled in labels that are copied: auto, none or a number.
     """
     from fewseg.studio.project import Options
     from fewseg.studio.serving import serve
 
-    options = Options(examples=examples, labels=labels, out=out, quality=quality, **encoding.options())
+    ignored = parse_ignore_label(ignore_label)
+    options = Options(
+        examples=examples, labels=labels, out=out, quality=quality, ignore_label=ignored, **encoding.options()
+    )
     with suppress(KeyboardInterrupt):  # The ordinary way to stop.
         serve(folder, options, port=port, browser=not no_browser, announce=partial(print, flush=True))

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +11,6 @@ import numpy as np
 
 from fewseg.errors import InputError
 from fewseg.files import STATE
-from fewseg.formats.labels import read_examples
 from fewseg.formats.labels.names import fold
 from fewseg.formats.labels.pairing import pair, split
 from fewseg.formats.pictures import read_picture
@@ -26,7 +25,7 @@ _SAMPLED_VALUES = 4096
 
 
 def find_labels(
-    folder: Path, sources: Sequence[Source], channels: Sequence[int] | None
+    folder: Path, sources: Sequence[Source], read: Callable[[Path | Sequence[Example]], ExampleSet]
 ) -> tuple[ExampleSet | None, list[Source]]:
     """The labels that a folder of pictures came with, if any, and which of its `sources` are their masks.
 
@@ -41,14 +40,14 @@ def find_labels(
     if not pairs and not _has_other_files(folder, sources):
         return None, []
     try:
-        return read_examples(folder, channels=channels), hidden
+        return read(folder), hidden
     except InputError:
         if not pairs:
             return None, []
         if any(len(image.paths) > 1 or len(own) > 1 for image, own in pairs.items()):
             raise
     given = [Example(image.paths[0], own[0].paths[0]) for image, own in pairs.items()]
-    return read_examples(given, channels=channels), hidden
+    return read(given), hidden
 
 
 def _has_other_files(folder: Path, sources: Sequence[Source]) -> bool:

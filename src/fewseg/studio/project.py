@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fewseg.errors import InputError
-from fewseg.formats.labels import read_examples
+from fewseg.formats.labels import IgnoreLabel, read_examples
 from fewseg.formats.labels.marks import few
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
@@ -32,6 +32,7 @@ class Options:
     labels: Path | None = None
     out: Path | None = None
     quality: str = "fast"
+    ignore_label: IgnoreLabel = "auto"
     channels: Sequence[int] | None = None
     device: str = "auto"
     cache: bool = True
@@ -123,13 +124,14 @@ def open_project(folder: Path, options: Options) -> Iterator[Project]:
         if not within:
             raise InputError(f"{links}: The studio follows no link out of {folder}. Open the folder that they lead to.")
         notes.append(f"{links}: Left out, as the studio follows no link out of {folder}.")
-    examples = read_examples(given, channels=options.channels) if given else None
+    read = partial(read_examples, ignore_label=options.ignore_label, channels=options.channels)
+    examples = read(given) if given else None
 
     with store.claimed():
         native, label_files = None, store.label_files
         if label_files is None and not own:
             try:
-                native, masks = find_labels(folder, within, options.channels)
+                native, masks = find_labels(folder, within, read)
                 label_files = [source.name for source in masks]
             except InputError as error:  # They are tried again at the next start.
                 notes.append(f"{folder} seems to hold masks, which were not read. {error}")

@@ -76,7 +76,8 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
             return Found(drafts, legend, notes)
     pairs, notes = _pairs(path, sources, _segmentations(root, chosen, sources))
     unread = [file.name for file in chosen if file.suffix.lower() in _PARSERS and file.name not in _NOT_SHAPES]
-    unread += [f"{other.name}/" for other in passed_over if path == root and not other.name.startswith((".", "_"))]
+    foreign = [other for other in passed_over if not (other.name.startswith((".", "_")) or (other / STATE).is_dir())]
+    unread += [f"{other.name}/" for other in foreign if path == root]
     if has_masks and unread:
         notes.append(f"The masks are used, and not {few(unread)}. To use other labels, give their own path.")
     mask_files = [file for masks in pairs.values() for mask in masks for file in mask.paths]
