@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/fewseg download
+	$(BIN)/fewseg download --quality best
 	$(BIN)/pytest
 
 check-page:
