@@ -18,6 +18,8 @@ app.command(studio, sort_key=0)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 if all was done, 1 if only part was, and 2 if nothing could start."""
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Or each retry of a download prints two warnings.
+    # Where other programs share the cores, OpenMP's spinning threads make a fit five times as slow.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

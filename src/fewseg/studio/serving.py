@@ -25,8 +25,6 @@ def serve(folder: Path, options: Options, *, port: int | None, browser: bool, an
     Args:
         port: 0 takes any free one. None takes the usual one if it is free.
     """
-    # The browser shares the cores. Where they are busy, OpenMP's spinning threads make a fit five times as slow.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     with _listen(port) as listener, open_project(folder, options) as project:
         token = secrets.token_urlsafe(24)
         address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
