@@ -42,6 +42,13 @@ def test_an_organ_loses_its_twin_on_the_other_side_and_look_alikes_far_along_the
     np.testing.assert_array_equal(trimmed(balls((10, 30, 16)), found, greys=greys), balls((11, 32, 18)))
 
 
+def test_of_two_candidates_the_one_in_the_organs_very_place_beats_a_slightly_larger_one():
+    organ, other = balls((10, 30, 16)), balls((10, 43, 16))
+    other[5:16] |= np.roll(other, 1, 2)[5:16]
+    found = trimmed(organ, organ | other, greys=np.where(organ, 200, 120 * other))
+    np.testing.assert_array_equal(found, organ)
+
+
 def test_a_lesion_in_the_examples_place_does_not_cost_the_others_of_its_kind():
     found = balls((10, 30, 16), (24, 52, 40), (8, 10, 32))
     greys = np.random.default_rng(0).normal(90 + 60 * found, 8)

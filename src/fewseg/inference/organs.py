@@ -11,6 +11,7 @@ from fewseg.types import Array
 
 _SLACK = 0.12
 """How far within a slice, as a share of its side, an organ may lie from where the example has it."""
+_USUAL_OFFSET = 0.1
 _CORE = 0.4
 _RIVAL_SHARE = 0.15
 _GREY_SPREADS = 3.0
@@ -41,9 +42,12 @@ class Part:
         radius = float(np.sqrt(mask.mean((1, 2)).max() / np.pi))
         return cls(index, int(slices[0]), int(slices[-1]), rows.mean(), columns.mean(), radius)
 
+    def distance(self, row: Array, column: Array) -> Array:
+        distance: Array = np.hypot(row - self.row, column - self.column)
+        return distance
+
     def is_near(self, row: Array, column: Array) -> Array:
-        near: Array = np.hypot(row - self.row, column - self.column) < self.radius + _SLACK
-        return near
+        return self.distance(row, column) < self.radius + _SLACK
 
 
 def places(mask: Array, centre: Sequence[float]) -> tuple[Array, Array, Array]:
@@ -55,7 +59,7 @@ def places(mask: Array, centre: Sequence[float]) -> tuple[Array, Array, Array]:
 def pick_organ(
     mask: Array, scores: Array, greys: Array, parts: Sequence[Part], centre: Sequence[float]
 ) -> Array | None:
-    """The pieces of `mask` around the strongest sure core near each part. None if the class lies elsewhere.
+    """The pieces of `mask` around the strongest, nearest sure core for each part. None if the class lies elsewhere.
 
     Pieces of the very same kind stay too, as further lesions would, unless they mirror a part across the body.
     """
@@ -71,7 +75,7 @@ def pick_organ(
         near = mass * part.is_near(row, column)
         near[chosen] = 0
         if near.max() > _RIVAL_SHARE * mass.max():
-            chosen.append(int(near.argmax()))
+            chosen.append(int(np.argmax(near * np.exp(-0.5 * (part.distance(row, column) / _USUAL_OFFSET) ** 2))))
     if not chosen:
         return None
     pieces = watershed(-scores, cores, mask=mask)
