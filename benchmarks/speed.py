@@ -47,7 +47,7 @@ def forward_seconds(passes: int) -> float:
     return sorted(seconds)[passes // 2]
 
 
-def command_seconds(photos: list[Path], *, examples: Path, out: Path, cache: Path) -> float:
+def command_seconds(photos: list[Path], *, examples: Path, out: Path, cache: Path, quality: str) -> float:
     environment = {**os.environ, "FEWSEG_CACHE_DIR": str(cache)}
     fewseg = [sys.executable, "-m", "fewseg"]
     subprocess.run([*fewseg, "cache", "clear"], env=environment, check=True, stdout=subprocess.DEVNULL)
@@ -55,7 +55,19 @@ def command_seconds(photos: list[Path], *, examples: Path, out: Path, cache: Pat
     inputs.mkdir()
     for number, photo in enumerate(photos):
         shutil.copyfile(photo, inputs / f"{number}{photo.suffix}")
-    command = [*fewseg, "segment", inputs, "--examples", examples, "--out", out, "--device", "cpu"]
+    command = [
+        *fewseg,
+        "segment",
+        inputs,
+        "--examples",
+        examples,
+        "--out",
+        out,
+        "--device",
+        "cpu",
+        "--quality",
+        quality,
+    ]
     start = time.perf_counter()
     subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - start
@@ -66,6 +78,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="a folder of more than --count photos")
     parser.add_argument("--examples", type=Path, required=True, help="as for fewseg segment")
     parser.add_argument("--count", type=int, default=200, help="default: %(default)s")
+    parser.add_argument("--quality", default="fast", help="default: %(default)s")
     arguments = parser.parse_args()
     count = arguments.count
     photos = [source.paths[0] for source in find_sources([arguments.photos])]
@@ -74,7 +87,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shared = {"examples": arguments.examples, "cache": folder / "cache"}
+        shared = {"examples": arguments.examples, "cache": folder / "cache", "quality": arguments.quality}
         first = command_seconds(photos[-1:], out=folder / "first", **shared)
         bare = forward_seconds(min(PASSES, count))
         whole = command_seconds(photos[:count], out=folder / "timed", **shared)
