@@ -10,6 +10,11 @@ STATE = ".fewseg"
 """A folder that holds one of this name is fewseg's own, and no search of the folder around it enters it."""
 
 
+def own_folders(folder: Path) -> list[Path]:
+    """The folders of results or of studio labels in `folder`, itself included."""
+    return [state.parent for state in folder.rglob(STATE)]
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to, with the extensions of `path`, and move it onto `path` on success."""

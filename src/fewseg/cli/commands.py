@@ -45,7 +45,7 @@ class Encoding:
         return {"channels": channels, "device": self.device, "cache": not self.no_cache}
 
 
-_DEFAULT_ENCODING = Encoding()
+DEFAULT_ENCODING = Encoding()
 
 
 def parse_ignore_label(text: str) -> int | Literal["none", "auto"]:
@@ -88,7 +88,7 @@ def segment(
     quality: Quality | None = None,
     unlabelled: str = "inputs",
     ignore_label: str = "auto",
-    encoding: Encoding = _DEFAULT_ENCODING,
+    encoding: Encoding = DEFAULT_ENCODING,
 ) -> int:
     """Write a mask for each input, with measurements and a report.
 
@@ -140,7 +140,7 @@ def fit(
     quality: Quality = "fast",
     unlabelled: str = "none",
     ignore_label: str = "auto",
-    encoding: Encoding = _DEFAULT_ENCODING,
+    encoding: Encoding = DEFAULT_ENCODING,
 ) -> None:
     """Learn from examples, and save a task for `fewseg segment --task`.
 
@@ -166,7 +166,7 @@ def fit(
 
 @app.command(sort_key=3)
 def suggest(
-    inputs: list[Path], /, *, count: Annotated[int, Parameter(name="-n")] = 5, encoding: Encoding = _DEFAULT_ENCODING
+    inputs: list[Path], /, *, count: Annotated[int, Parameter(name="-n")] = 5, encoding: Encoding = DEFAULT_ENCODING
 ) -> None:
     """Name the most useful images to label, best first.
 

@@ -4,9 +4,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from fewseg.cli.commands import Encoding, Quality, parse_ignore_label
-
-_DEFAULT_ENCODING = Encoding()
+from fewseg.cli.commands import DEFAULT_ENCODING, Encoding, Quality, parse_ignore_label
 
 
 def studio(
@@ -20,7 +18,7 @@ def studio(
     out: Path | None = None,
     quality: Quality = "fast",
     ignore_label: str = "auto",
-    encoding: Encoding = _DEFAULT_ENCODING,
+    encoding: Encoding = DEFAULT_ENCODING,
 ) -> None:
     """Label, review and export a folder in your browser.
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from fewseg.errors import InputError
-from fewseg.files import STATE
+from fewseg.files import STATE, own_folders
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
 from fewseg.inference.folder import MASKS, SUBFOLDERS
@@ -37,7 +37,7 @@ def find_inputs(paths: Sequence[Path], *, apart: Iterable[Path] = ()) -> list[So
     Of such a folder that holds one of `paths`, only the masks, overlays and exports are passed over.
     """
     given = [path.resolve() for path in paths]
-    earlier = [state.parent for path in given if path.is_dir() for state in path.rglob(STATE)]
+    earlier = [folder for path in given if path.is_dir() for folder in own_folders(path)]
     exclude = []
     for folder in {path.resolve() for path in (*apart, *earlier) if path.is_dir()}:
         wanted = any(path.is_relative_to(folder) for path in given)

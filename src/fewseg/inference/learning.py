@@ -95,11 +95,12 @@ def _teach_itself(
     extra, guessed = [], []
     for index in safe_views(judge, shots, [other.view for other in others], scores):
         other, logits = others[index], scores[index].pixels
-        cover = judge.cover(logits)
         if refiner and other.plane:
             fine = refiner(lesson, other.plane, logits, 0)
             guessed.append(Excerpt(other.plane, np.array([0, *judge.ids])[judge.choose(fine)[0]], logits.shape[1:]))
             cover = avg_pool2d(judge.cover(fine), FINER)
+        else:
+            cover = judge.cover(logits)
         extra.append(Shot(other.view, cover))
     if refiner and guessed:
         lesson = replace(lesson, closeups=refiner.learn(lesson, given, guessed))
@@ -132,7 +133,7 @@ def _anatomy(predictor: Predictor, scans: Sequence[tuple[Stack, Array]]) -> Anat
     judge, sample = predictor.lesson.judge, stack.sample(predictor.lesson.cut.gap)
     if len(sample) < 3:
         return None
-    survey = predictor.survey(stack)
+    survey = predictor.survey(stack, predictor.scale_of(stack))
     labelled = np.zeros(survey.greys.shape, np.int32)
     for index, plane in enumerate(stack.upright(labels)):
         if plane.max() > 0:
@@ -140,12 +141,10 @@ def _anatomy(predictor: Predictor, scans: Sequence[tuple[Stack, Array]]) -> Anat
             nearest = min(max(round((index - sample.start) / sample.step), 0), len(sample) - 1)
             np.copyto(labelled[nearest], small, where=small > 0)
     parts = find_parts(judge, survey, labelled, stack.plane(0).side * stack.spacing[1])
+    checks = [(other.upright(ids)[:, ::4, ::4], other.centre()) for other, ids in others]
     steady = [
         part
         for part in parts
-        if all(
-            agrees(parts, part.index, other.upright(ids)[:, ::4, ::4] == judge.ids[part.index], other.centre())
-            for other, ids in others
-        )
+        if all(agrees(parts, part.index, ids == judge.ids[part.index], centre) for ids, centre in checks)
     ]
     return Anatomy(tuple(steady), survey.looks, survey.gap) if steady else None

@@ -13,7 +13,7 @@ from fewseg.nets.encoder import PATCH, Encoder
 from fewseg.nets.sam import Sam
 from fewseg.nets.views import Shot, View
 from fewseg.ops.display import Window, thin, to_rgb, value_range
-from fewseg.ops.resampling import label_cover, resample
+from fewseg.ops.resampling import label_cover, pixel_span, resample
 from fewseg.types import Array, Image
 
 Gate = Callable[[], AbstractContextManager[object]]
@@ -49,10 +49,9 @@ def crop(array: Array, tiling: Tiling, tile: Tile) -> Array:
     """A view of the pixels under a tile. Where there are far more than the encoder takes, it skips some."""
     windows = []
     for span, patches, length in zip(tile, tiling.grid, array.shape, strict=False):
-        start = min(round(span.start * length / patches), length - 1)
-        stop = max(round(span.stop * length / patches), start + 1)
+        pixels = pixel_span(span.start * length / patches, span.stop * length / patches, length)
         step = max(1, length // (patches * PATCH * _OVERSAMPLING))
-        windows.append(slice(start + step // 2, stop, step))
+        windows.append(slice(pixels.start + step // 2, pixels.stop, step))
     return array[tuple(windows)]
 
 

@@ -49,10 +49,10 @@ class Predictor:
         """Labels and confidence, in the volume's own axis order."""
         judge, anatomy = self.lesson.judge, self.lesson.anatomy
         sample = stack.sample(self.lesson.cut.gap)
-        scale = self._scale(stack)
+        scale = self.scale_of(stack)
         scorers: Iterable[Scorer]
         if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
-            survey = self.survey(stack)
+            survey = self.survey(stack, scale)
             anatomy.trim(judge, survey)
             scorers = (partial(_under, each, scale.detail) for each in survey.logits.unbind(1))
         else:
@@ -66,8 +66,8 @@ class Predictor:
             judge.paint([logits], logits.shape[1], stack.upright(labels)[index], stack.upright(confidence)[index])
         return labels, confidence
 
-    def survey(self, stack: Stack) -> Survey:
-        scale, sample = self._scale(stack), stack.sample(self.lesson.cut.gap)
+    def survey(self, stack: Stack, scale: Scale) -> Survey:
+        sample = stack.sample(self.lesson.cut.gap)
         logits, looks = [], []
         for plane in map(stack.plane, sample):
             seen: list[Tensor] = []
@@ -77,7 +77,7 @@ class Predictor:
         greys = stack.greys(sample, logits[0].shape[1:])
         return Survey(torch.stack(logits, 1), greys, torch.stack(looks), stack.centre(), sample.step * stack.spacing[0])
 
-    def _scale(self, stack: Stack) -> Scale:
+    def scale_of(self, stack: Stack) -> Scale:
         return scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
 
     def _score(self, plane: Plane, scale: Scale, looks: list[Tensor] | None, tile: Tile) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from fewseg.ops.resampling import pixel_span
 from fewseg.types import Array
 
 _MARGIN_OF_A_SPECK = 0.2
@@ -36,12 +37,9 @@ class Box:
 
     def slices(self, shape: Sequence[int]) -> tuple[slice, slice]:
         """Its rows and columns on a grid of this shape: at least one of each."""
-
-        def span(start: float, stop: float, length: int) -> slice:
-            first = min(round(start * length), length - 1)
-            return slice(first, max(round(stop * length), first + 1))
-
-        return span(self.top, self.bottom, shape[0]), span(self.left, self.right, shape[1])
+        height, width = shape[:2]
+        rows = pixel_span(self.top * height, self.bottom * height, height)
+        return rows, pixel_span(self.left * width, self.right * width, width)
 
 
 def main_regions(mask: Array, *, most: int, least_share: float) -> list[tuple[Box, Array]]:

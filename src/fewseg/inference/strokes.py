@@ -50,8 +50,7 @@ class Guess:
 def whole_view(viewer: Viewer, plane: Plane, scale: Scale) -> View:
     """All of a plane in one view: at `scale`, unless that would take tiles."""
     scale = scale if len(plane.tiling(scale).tiles) == 1 else USUAL
-    rows, columns = plane.tiling(scale).grid
-    return viewer.view(plane, scale, (slice(0, rows), slice(0, columns)))
+    return viewer.view(plane, scale, plane.tiling(scale).whole)
 
 
 def complete(model: DefaultModel, view: View, strokes: Array, guess: Guess | None) -> Array:
@@ -100,7 +99,8 @@ def _tokens(view: View) -> Tensor:
 
 def _with_background(view: View, marks: Array) -> Array:
     touched = torch.from_numpy(resample((marks > 0).astype(np.float32), view.grid)).flatten() > 0
-    likeness = (_tokens(view) @ _tokens(view)[touched].T).amax(1)
+    tokens = _tokens(view)
+    likeness = (tokens @ tokens[touched].T).amax(1)
     unlike = (likeness <= likeness.quantile(_UNLIKE_SHARE)) & ~touched
     pixels = unlike.view(view.grid).numpy().repeat(view.detail, 0).repeat(view.detail, 1)
     return np.where(pixels, 0, marks)

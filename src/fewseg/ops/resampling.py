@@ -14,6 +14,12 @@ def resample(values: Array, size: Sequence[int]) -> Array:
     return cv2.resize(values, (size[1], size[0]), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def pixel_span(start: float, stop: float, length: int) -> slice:
+    """The whole pixels between two positions on an axis of `length` pixels: at least one."""
+    first = min(round(start), length - 1)
+    return slice(first, max(round(stop), first + 1))
+
+
 def label_cover(labels: Array, ids: Sequence[int], size: Sequence[int]) -> Array:
     """(len(ids), *size) float32: the share of each new pixel that each id covers."""
     return np.stack([resample((labels == each).astype(np.float32), size) for each in ids])

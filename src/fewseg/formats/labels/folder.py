@@ -10,7 +10,7 @@ from typing import Any
 from defusedxml import ElementTree
 
 from fewseg.errors import InputError
-from fewseg.files import STATE
+from fewseg.files import STATE, own_folders
 from fewseg.formats.labels import coco, cvat, label_studio, labelme, yolo
 from fewseg.formats.labels.drawings import Album, Drawing, read_drawings
 from fewseg.formats.labels.legend import Legend, read_legend
@@ -55,7 +55,7 @@ def read_path(path: Path, *, channels: Sequence[int] | None) -> Found:
     if path.is_dir() and says_image(path.name) and root != path:
         path = root
     passed_over = [other for other in root.iterdir() if other.is_dir() and other not in folders]
-    own = [state.parent for folder in folders for state in folder.rglob(STATE)]
+    own = [each for folder in folders for each in own_folders(folder)]
     inside = [file for file in _files(folders) if not any(map(file.is_relative_to, own))]
     files = sorted([file for file in root.iterdir() if file.is_file() and not file.name.startswith(".")] + inside)
     chosen = [file for file in files if file.is_relative_to(path)]
