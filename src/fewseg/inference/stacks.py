@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -73,21 +74,25 @@ def _labelled_axis(volume: Volume, labels: Array) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """A volume cut across `axis`. `spacing` is a voxel's size along slices, rows and columns."""
+    """A volume cut across `axis`."""
 
     volume: Volume
     axis: int
     window: Window
-    spacing: tuple[float, ...]
 
     @classmethod
     def of(cls, volume: Volume, cut: Cut, labels: Array | None = None) -> "Stack":
         axis = cut.axis(volume, labels)
-        size = volume.voxel_size or (1.0, 1.0, 1.0)
         window = cut.ct_window or _SOFT_TISSUE
         if not is_ct(volume):
             window = value_range(thin(upright(volume.voxels, volume, axis), 3), clipped_percent=0.3)
-        return cls(volume, axis, window, tuple(size[each] for each in upright_order(volume, axis)))
+        return cls(volume, axis, window)
+
+    @cached_property
+    def spacing(self) -> tuple[float, ...]:
+        """A voxel's size along slices, rows and columns."""
+        size = self.volume.voxel_size or (1.0, 1.0, 1.0)
+        return tuple(size[each] for each in upright_order(self.volume, self.axis))
 
     def __len__(self) -> int:
         return self.volume.shape[self.axis]

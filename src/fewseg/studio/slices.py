@@ -31,10 +31,7 @@ class Slices:
         if isinstance(picture, Image):
             return cls(picture, Plane.of(picture))
         stack = Stack.of(picture, Cut())
-        if axis is not None:
-            size = picture.voxel_size or (1.0, 1.0, 1.0)
-            stack = replace(stack, axis=axis, spacing=tuple(size[each] for each in upright_order(picture, axis)))
-        return cls(picture, stack)
+        return cls(picture, stack if axis is None else replace(stack, axis=axis))
 
     @property
     def axis(self) -> int:
