@@ -1,6 +1,7 @@
 """A tiny job on disk: bright squares on a dark ground."""
 
 import csv
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,12 @@ def table(path):
 
 def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def outputs(out):
+    """All that a run leaves for the user, less the times in it."""
+    files = {name: content for name, content in contents(out).items() if not name.startswith((".fewseg/", "task."))}
+    return files | {name: re.sub(rb'"finished": ".*"', b"", files[name]) for name in files.keys() & {"run.json"}}
 
 
 @dataclass

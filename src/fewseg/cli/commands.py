@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import App, Parameter
 
-from fewseg.cli.printing import counted, expectation, progress_bar, say
+from fewseg.cli.printing import awaiting, counted, expectation, progress_bar, say
 from fewseg.errors import InputError
 
 Quality: TypeAlias = Literal["fast", "best"]
@@ -88,6 +88,8 @@ def segment(
     quality: Quality | None = None,
     unlabelled: str = "inputs",
     ignore_label: str = "auto",
+    shard: str | None = None,
+    ray: str | None = None,
     encoding: Encoding = DEFAULT_ENCODING,
 ) -> int:
     """Write a mask for each input, with measurements and a report.
@@ -106,6 +108,8 @@ def segment(
         quality: By default fast, or what the task was fitted with.
         unlabelled: Where to sample unlabelled pictures to learn from: inputs, none or a path.
         ignore_label: The mask value that means unlabelled: auto, none or a number.
+        shard: I/N, with I counted from 0: do one job's share of the inputs. The last job to end merges them all.
+        ray: Work on a Ray cluster: its head's HOST:PORT, auto for this machine's, or local to start one.
     """
     from fewseg.inference import runner
 
@@ -122,13 +126,15 @@ def segment(
             pixel_size=pixel_size,
             unlabelled=unlabelled,
             ignore_label=parse_ignore_label(ignore_label),
+            shard=shard,
+            ray=ray,
             progress=progress,
             **encoding.options(),
         )
     reused = f" ({len(summary.reused):,} from an earlier run)" if summary.reused else ""
     failed = f", {len(summary.failed):,} failed" if summary.failed else ""
     print(f"{counted(len(summary.done), 'input')} done{reused}{failed}. {expectation(summary.expected_iou)}")
-    print(f"Report: {summary.report}")
+    print(awaiting(summary.awaited) if summary.awaited else f"Report: {summary.report}")
     return 1 if summary.failed else 0
 
 

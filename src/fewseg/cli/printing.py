@@ -1,13 +1,14 @@
 """Messages and the progress bar. They go to stderr, so that stdout holds only results."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
 
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 _SECONDS_BEHIND_ESTIMATE = 3600
+_SHARDS_NAMED = 20
 
 _console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
@@ -64,6 +65,11 @@ def progress_bar() -> Iterator[Callable[[int, int, int], None]]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def awaiting(shards: Sequence[int]) -> str:
+    named = ", ".join(map(str, shards[:_SHARDS_NAMED])) + (", ..." if len(shards) > _SHARDS_NAMED else "")
+    return f"The tables and the report wait for {counted(len(shards), 'more shard')}: {named}"
 
 
 def expectation(iou: float | None) -> str:

@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -95,11 +96,26 @@ class Batch:
             if writing:
                 yield writing.result()
 
+    def recall(self, source: Source) -> Result | None:
+        """The result that `run` would reuse for the source, if any."""
+        entry = self.ledger.get(source)
+        with suppress(InputError, OSError):
+            if entry and entry.stamp == self._stamp(source) and self._stands(entry):
+                return entry.result
+        return None
+
+    def fail(self, source: Source, reason: str) -> Outcome:
+        """Give the source up, as `run` does one that cannot be read."""
+        return self._finish(_failure(source, InputError(f"{source.name}: {reason}")))
+
+    def _stamp(self, source: Source) -> str:
+        stamp = digest(self.stamp, source.name, _content_digest(source))
+        correction = self.corrections.get(source.name)
+        return digest(stamp, correction.stamp) if correction else stamp
+
     def _read(self, source: Source) -> _Work | Outcome:
         try:
-            stamp = digest(self.stamp, source.name, _content_digest(source))
-            if correction := self.corrections.get(source.name):
-                stamp = digest(stamp, correction.stamp)
+            stamp = self._stamp(source)
             entry = self.ledger.get(source)
             if entry and entry.stamp == stamp and self._stands(entry):
                 return Outcome(source, entry.result, reused=True)

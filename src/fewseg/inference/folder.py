@@ -5,17 +5,19 @@ by the hash of the file's place and content. So whenever a run is killed, each f
 file without one was made or edited by someone else.
 """
 
+import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from fewseg.errors import InputError
 from fewseg.files import PARTIAL_PREFIX, STATE
 from fewseg.formats.exports import FORMATS
 from fewseg.inference.digests import digest
+from fewseg.inference.locks import Locks
+from fewseg.outputs.tables import open_text
 
+TASK = "task.fewseg"
 MASKS = "masks"
 OVERLAYS = "overlays"
 SUBFOLDERS = (MASKS, OVERLAYS, *FORMATS)
@@ -38,16 +40,11 @@ class OutFolder:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Create the folder, keep other runs out of it, and clear away the drafts of this run and of killed ones."""
-        with ExitStack() as stack:
+        with Locks(self.root).whole():
             try:
-                self._receipts.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.root / STATE / "lock", timeout=0))
-            except Timeout:
-                raise InputError(f"Another run is writing to {self.root}. Wait for it, or use another --out.") from None
-            except OSError as error:
-                raise InputError(f"Cannot write to {self.root} ({error.strerror}). Use another --out.") from error
-            stack.callback(self._sweep)
-            yield
+                yield
+            finally:
+                self.sweep()
 
     def is_ours(self, name: str) -> bool:
         """Whether the file is there, just as fewseg wrote it."""
@@ -72,6 +69,10 @@ class OutFolder:
         yield draft
         self.publish(draft)
 
+    def write_json(self, name: str, content: object) -> None:
+        with self.writing(name) as draft, open_text(draft, "w") as stream:
+            stream.write(json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
     def publish(self, draft: Path) -> str:
         """Give a draft its real name, which is returned, unless someone's work is in the way."""
         target = draft.with_name(draft.name.removeprefix(PARTIAL_PREFIX))
@@ -79,6 +80,7 @@ class OutFolder:
         self.require(name)
         receipt = self._receipt(name, draft)
         outdated = self._receipt(name, target) if target.is_file() else receipt
+        self._receipts.mkdir(parents=True, exist_ok=True)
         receipt.touch()
         draft.replace(target)
         if outdated != receipt:
@@ -95,7 +97,8 @@ class OutFolder:
     def _receipt(self, name: str, content: Path) -> Path:
         return self._receipts / digest(name, content)
 
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
+        """Delete all drafts, so only while nothing else writes to the folder."""
         for folder in ("", *(f"{name}/**/" for name in (STATE, *SUBFOLDERS))):
             for draft in list(self.root.glob(f"{folder}{PARTIAL_PREFIX}*")):
                 draft.unlink()

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from fewseg.files import STATE, atomic
 from fewseg.formats.sources import Source
@@ -33,6 +33,11 @@ class Entry:
     result: Result
 
 
+def result_from(fields: dict[str, Any]) -> Result:
+    """The reverse of `asdict`."""
+    return Result(**{**fields, "findings": tuple(Finding(**each) for each in fields["findings"])})
+
+
 class Ledger:
     """Each file is a line of JSON, the entry, and then the input's rows of `objects.csv`."""
 
@@ -49,8 +54,7 @@ class Ledger:
         try:
             with open_text(self._path(source), "r") as stream:
                 fields = json.loads(stream.readline())
-            findings = tuple(Finding(**each) for each in fields["result"]["findings"])
-            return Entry(**{**fields, "result": Result(**{**fields["result"], "findings": findings})})
+            return Entry(**{**fields, "result": result_from(fields["result"])})
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
 

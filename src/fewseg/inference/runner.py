@@ -1,25 +1,19 @@
 """`fewseg.segment`: from examples and a folder of inputs to a folder of results."""
 
-import json
 import logging
-import math
-import platform
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
-from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewseg.errors import InputError
-from fewseg.formats.exports import FOLDER_FILES, check_format, finish
 from fewseg.formats.labels import IgnoreLabel
 from fewseg.formats.sources import Source
-from fewseg.inference.batch import Batch, Correction
+from fewseg.inference.batch import Correction, Outcome
 from fewseg.inference.digests import digest
-from fewseg.inference.folder import OutFolder
+from fewseg.inference.folder import TASK, OutFolder
+from fewseg.inference.gathering import REPORT, gather, gathered_files
 from fewseg.inference.inputs import (
     Examples,
     Paths,
@@ -30,51 +24,20 @@ from fewseg.inference.inputs import (
     find_inputs,
     without_masks,
 )
-from fewseg.inference.ledger import Ledger
-from fewseg.inference.segmenter import (
-    Segmenter,
-    check_sensitivity,
-    find_unlabelled,
-    fit_task,
-    open_engine,
-    read_and_note,
-)
-from fewseg.inference.task import Task, examples_digest, load_task, save_task
-from fewseg.outputs.report import Report
-from fewseg.outputs.tables import OBJECT_COLUMNS, RESULT_COLUMNS, open_text, result_rows, write_rows
+from fewseg.inference.recipe import Recipe, check_options
+from fewseg.inference.segmenter import Segmenter, find_unlabelled, open_engine, read_and_note
+from fewseg.inference.shards import Shard, forget_shards, parse_shard
+from fewseg.inference.summary import Progress, Summary, tally
+from fewseg.inference.task import Task, load_task
 
 if TYPE_CHECKING:
     from fewseg.inference.engine import Engine
 
-_TASK = "task.fewseg"
+__all__ = ["Selection", "Summary", "segment"]
+
 _CLASSES = "classes.json"
-_RESULTS = "results.csv"
-_OBJECTS = "objects.csv"
-_RUN = "run.json"
-_REPORT = "report.html"
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a run did. Inputs go by their names in `results.csv`.
-
-    Attributes:
-        report: The page of overlays.
-        expected_iou: 0..1, from holding examples out. None if there are too few to tell.
-        done: The inputs that have all their outputs.
-        failed: Each of the others, with the reason.
-        reused: Those of `done` that an earlier run had finished.
-        edited: Those of `done` whose mask is the user's own, and was kept.
-    """
-
-    report: Path
-    expected_iou: float | None
-    done: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
-    reused: list[str] = field(default_factory=list)
-    edited: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -101,7 +64,9 @@ def segment(
     channels: Sequence[int] | None = None,
     device: str = "auto",
     cache: bool = True,
-    progress: Callable[[int, int, int], None] | None = None,
+    shard: str | tuple[int, int] | None = None,
+    ray: str | None = None,
+    progress: Progress | None = None,
 ) -> Summary:
     """Write a mask for each input, with measurements and a report. Run again, it does only what is left or changed.
 
@@ -117,17 +82,22 @@ def segment(
         pixel_size: Millimetres across a pixel, for areas.
         unlabelled: Where the fit samples unlabelled pictures: `inputs`, `none`, or files and folders.
         ignore_label: As in `Segmenter.fit`, like `channels`, `device` and `cache`.
+        shard: `"I/N"` or `(I, N)`, with I counted from 0: do every Nth input. The last shard to end merges them all.
+        ray: Work on a Ray cluster: its head's `HOST:PORT`, `auto` for this machine's, or `local` to start one.
         progress: Called with the number of inputs finished, how many of those were reused, and the total.
 
     Raises:
         InputError: Nothing could start. A bad input raises nothing, and is listed in the summary.
     """
     formats = sorted({formats} if isinstance(formats, str) else set(formats))
-    _check_options(formats=formats, sensitivity=sensitivity, pixel_size=pixel_size)
+    check_options(formats=formats, sensitivity=sensitivity, pixel_size=pixel_size)
     if (examples is None) == (task is None):
         raise InputError("Give either --examples, a folder of labelled images, or --task, a file from `fewseg fit`.")
     if task is not None and ignore_label != "auto":
         raise InputError("A task's labels are already read. Give --ignore-label to `fewseg fit` instead.")
+    if shard is not None and ray is not None:
+        raise InputError("Give either --shard, for one job of an array, or --ray, which shares out all the inputs.")
+    part = None if shard is None else parse_shard(shard)
 
     folder = OutFolder(as_paths(out)[0], overwrite=overwrite)
     given = [] if examples is None else as_examples(examples)
@@ -146,127 +116,87 @@ def segment(
     if unlabelled != "inputs":
         places = [] if unlabelled is None or not others else [str(path.resolve()) for path in as_paths(unlabelled)]
         wanted = replace(wanted, unlabelled=digest(places), fingerprint="")
-    keeps_task = task is None or as_paths(task)[0].resolve() != (folder.root / _TASK).resolve()
-    gathered = [name for format, name in FOLDER_FILES.items() if format in formats]
-    for name in (_CLASSES, _RESULTS, _OBJECTS, _RUN, _REPORT, *gathered, *([_TASK] if keeps_task else [])):
-        folder.require(name)
-
-    engine = open_engine(quality=wanted.quality, device=device, cache=cache)
-    with folder.claimed():
-        fitted = _fit(wanted, engine, others, folder if keeps_task else None)
-        segmenter = Segmenter(fitted, engine)
-        _write_json(folder, _CLASSES, dict(segmenter.classes))
-        settings = {"sensitivity": sensitivity, "pixel_size": pixel_size, "channels": fitted.channels}
-        batch = Batch(
-            predict=partial(segmenter.predict, sensitivity=sensitivity),
-            classes=segmenter.classes,
-            folder=folder,
-            ledger=Ledger(folder.root),
-            stamp=digest(version("fewseg"), engine.fingerprint, dict(segmenter.classes), dict(fitted.fitted), settings),
-            formats=formats,
-            channels=fitted.channels,
-            pixel_size=pixel_size,
-            corrections=selection.corrections,
-        )
-        summary, report = Summary(folder.root / _REPORT, segmenter.expected_iou), Report()
-        _run(batch, sources, summary, report, progress or (lambda *_: None))
-        _gather_exports(batch, sources)
-
-        facts = {"fewseg": version("fewseg"), "quality": fitted.quality, **engine.describe()}
-        _write_json(folder, _RUN, _run_record(facts, {**settings, "formats": formats}, fitted, summary))
-        with folder.writing(_REPORT) as draft:
-            report.write(
-                draft, folder=folder.root, examples=fitted.examples, expected_iou=summary.expected_iou, facts=facts
-            )
-    return summary
+    recipe = Recipe(
+        task=wanted, formats=formats, sensitivity=sensitivity, pixel_size=pixel_size, corrections=selection.corrections
+    )
+    keeps_task = task is None or as_paths(task)[0].resolve() != (folder.root / TASK).resolve()
+    run = _Run(folder, recipe, sources, others, keeps_task, device, cache, progress or (lambda *_: None))
+    return run.whole(ray) if part is None else run.shard(*part)
 
 
-def _check_options(*, formats: Sequence[str], sensitivity: float, pixel_size: float | None) -> None:
-    check_sensitivity(sensitivity)
-    for format in formats:
-        check_format(format)
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise InputError(f"The pixel size is {pixel_size}. Give the millimetres across one pixel, such as 0.25.")
+@dataclass(frozen=True)
+class _Run:
+    """A run whose arguments are checked. `keeps_task` is false where the folder's `task.fewseg` is the one given."""
 
+    folder: OutFolder
+    recipe: Recipe
+    sources: Sequence[Source]
+    unlabelled: Sequence[Source]
+    keeps_task: bool
+    device: str
+    cache: bool
+    progress: Progress
 
-def _fit(wanted: Task, engine: "Engine", unlabelled: Sequence[Source], folder: OutFolder | None) -> Task:
-    """The task, fitted by this engine. The folder's own is reused if nothing has changed, and else replaced."""
+    def whole(self, ray: str | None) -> Summary:
+        """Do all the inputs, in this process or on Ray."""
+        self._require_files()
+        with ExitStack() as claim, ExitStack() as stack:  # Ray's workers are gone before the drafts are swept.
+            if ray is not None:
+                from fewseg.inference.cluster import connected
 
-    def recipe(task: Task) -> object:
-        return examples_digest(task.examples), task.channels, task.unlabelled
-
-    fitted = wanted if wanted.fingerprint == engine.fingerprint else None
-    if not fitted and folder and folder.is_ours(_TASK):
-        with suppress(InputError):  # A later version of fewseg wrote it.
-            kept = load_task(folder.root / _TASK)
-            if kept.fingerprint == engine.fingerprint and recipe(kept) == recipe(wanted):
-                return replace(kept, examples=wanted.examples)
-    fitted = fitted or fit_task(wanted, engine, unlabelled)
-    if folder:
-        with folder.writing(_TASK) as draft:
-            save_task(fitted, draft)
-    return fitted
-
-
-def _run(
-    batch: Batch, sources: Sequence[Source], summary: Summary, report: Report, progress: Callable[[int, int, int], None]
-) -> None:
-    """Run the batch, and pass each outcome on to the tables, the summary and the report."""
-    with (
-        batch.folder.writing(_RESULTS) as results_draft,
-        batch.folder.writing(_OBJECTS) as objects_draft,
-        open_text(results_draft, "w") as results,
-        open_text(objects_draft, "w") as objects,
-        closing(batch.run(sources)) as outcomes,
-    ):
-        write_rows(results, [RESULT_COLUMNS])
-        write_rows(objects, [OBJECT_COLUMNS])
-        progress(0, 0, len(sources))
-        for count, outcome in enumerate(outcomes, start=1):
-            result = outcome.result
-            report.add(result)
-            write_rows(results, result_rows(result))
-            if result.status != "failed":
-                batch.ledger.copy_objects(outcome.source, objects)
-            if result.message:
-                _log.error("%s", result.message)
-                summary.failed[result.name] = result.message
+                stack.enter_context(connected(ray))
+            engine = self._open_engine()
+            claim.enter_context(self.folder.claimed())
+            forget_shards(self.folder)
+            recipe = self._fit(engine)
+            segmenter = Segmenter(recipe.task, engine)
+            if ray is None:
+                outcomes = recipe.batch(segmenter, self.folder).run(self.sources)
             else:
-                summary.done.append(result.name)
-            if outcome.reused:
-                summary.reused.append(result.name)
-            if result.status == "edited":
-                _log.warning("The mask of %s is your own, so it is kept. --overwrite replaces it.", result.name)
-                summary.edited.append(result.name)
-            progress(count, len(summary.reused), len(sources))
+                from fewseg.inference.workers import run_on_ray
 
+                outcomes = run_on_ray(recipe, self.folder, self.sources, device=self.device, cache=self.cache)
+            summary = Summary(self.folder.root / REPORT, segmenter.expected_iou)
+            tallied = tally(stack.enter_context(closing(outcomes)), summary, len(self.sources), self.progress)
+            self._gather(recipe, tallied, recipe.formats, engine, summary)
+        return summary
 
-def _gather_exports(batch: Batch, sources: Sequence[Source]) -> None:
-    """Write the files for the whole folder: also those of an earlier run, or they would keep its outdated masks."""
-    for format, name in FOLDER_FILES.items():
-        if format in batch.formats or batch.folder.is_ours(name):
-            with batch.folder.writing(name) as draft:
-                finish(format, draft, sources, batch.classes)
+    def shard(self, index: int, count: int) -> Summary:
+        """Do one share of the inputs, and gather all shares if it is the last to end."""
+        engine = self._open_engine()
+        with ExitStack() as stack:
+            shard = Shard(index, count, self.folder, self.sources, stack)
+            with shard.starting(self.recipe.terms(engine), self.recipe.formats):
+                self._require_files()  # Not sooner, as another shard may be replacing them.
+                recipe = self._fit(engine)
+            segmenter = Segmenter(recipe.task, engine)
+            batch = recipe.batch(segmenter, self.folder)
+            summary = Summary(self.folder.root / REPORT, segmenter.expected_iou)
+            outcomes = stack.enter_context(closing(batch.run(shard.sources)))
+            with shard.ending(batch, tally(outcomes, summary, len(shard.sources), self.progress)) as awaited:
+                summary.awaited.extend(awaited)
+                if not awaited:
+                    failed = self._gather(recipe, shard.merged(batch), shard.formats, engine, summary)
+                    _log.info("All shards are merged: %d done, %d failed.", len(self.sources) - failed, failed)
+        return summary
 
+    def _require_files(self) -> None:
+        for name in (_CLASSES, *gathered_files(self.recipe.formats), *([TASK] if self.keeps_task else [])):
+            self.folder.require(name)
 
-def _run_record(
-    facts: Mapping[str, str], settings: Mapping[str, object], task: Task, summary: Summary
-) -> dict[str, object]:
-    """What it takes to repeat a run. Nothing in it comes from a file's header."""
-    return {
-        **facts,
-        "fingerprint": task.fingerprint,
-        "versions": {"python": platform.python_version(), "torch": version("torch"), "numpy": version("numpy")},
-        "settings": settings,
-        "examples": [item.name for item in task.examples.items],
-        "classes": dict(task.examples.classes),
-        "expected_iou": summary.expected_iou,
-        "done": len(summary.done),
-        "failed": len(summary.failed),
-        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-    }
+    def _open_engine(self) -> "Engine":
+        return open_engine(quality=self.recipe.task.quality, device=self.device, cache=self.cache)
 
+    def _fit(self, engine: "Engine") -> Recipe:
+        recipe = self.recipe.fitted(engine, self.unlabelled, self.folder if self.keeps_task else None)
+        self.folder.write_json(_CLASSES, dict(recipe.task.examples.classes))
+        return recipe
 
-def _write_json(folder: OutFolder, name: str, content: object) -> None:
-    with folder.writing(name) as draft, open_text(draft, "w") as stream:
-        stream.write(json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+    def _gather(
+        self, recipe: Recipe, outcomes: Iterable[Outcome], formats: Sequence[str], engine: "Engine", summary: Summary
+    ) -> int:
+        """Returns the number of inputs that failed."""
+        iou, model = summary.expected_iou, engine.describe()
+        return gather(
+            self.folder, recipe, self.sources, outcomes, formats=formats, expected_iou=iou, model=model
+        ).failed
