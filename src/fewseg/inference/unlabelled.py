@@ -6,13 +6,14 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, cosine_similarity, normalize
+from torch.nn.functional import cosine_similarity, normalize
 
 from fewseg.errors import InputError
 from fewseg.inference.decide import Judge
 from fewseg.nets.default import Scores
 from fewseg.nets.views import Shot, View
 from fewseg.ops.poisson import neighbour_graph, poisson_learning
+from fewseg.ops.pooling import local_prototypes
 from fewseg.types import Picture
 
 Reduced = TypeVar("Reduced")
@@ -57,8 +58,7 @@ def safe_views(judge: Judge, shots: Sequence[Shot], views: Sequence[View], score
 
 
 def _pool(maps: Tensor, detail: int = 1) -> Tensor:
-    """PoissonSeg's local prototypes (Eq. 1): (C, H, W) maps as (windows, C) means."""
-    return avg_pool2d(maps, _WINDOW * detail, ceil_mode=True).flatten(1).T
+    return local_prototypes(maps, _WINDOW * detail)
 
 
 def _spread_labels(shots: Sequence[Shot], views: Sequence[View]) -> tuple[Tensor, ...]:
@@ -66,12 +66,7 @@ def _spread_labels(shots: Sequence[Shot], views: Sequence[View]) -> tuple[Tensor
     pictures = [*(shot.view for shot in shots), *views]
     points = [normalize(_pool(view.centred[-1].T.unflatten(1, view.grid)), dim=1) for view in pictures]
     sizes = [len(each) for each in points]
-    graph = neighbour_graph(
-        torch.cat(points),
-        min(_NEIGHBOURS, sum(sizes) - max(sizes)),
-        groups=torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes)),
-    )
-    cover = torch.cat([_pool(shot.cover, shot.view.detail) for shot in shots])
-    known = cover.sum(1, keepdim=True)
-    labels = cover + (1 - known) * cover.sum(0) / known.sum()  # The mean label is no source, as befits the unlabelled.
+    groups = torch.arange(len(sizes)).repeat_interleave(torch.tensor(sizes))
+    graph = neighbour_graph(torch.cat(points), _NEIGHBOURS, groups=[groups])
+    labels = torch.cat([_pool(shot.cover, shot.view.detail) for shot in shots])
     return tuple(poisson_learning(graph, labels, steps=_STEPS)[:, 1:].split(sizes)[len(shots) :])

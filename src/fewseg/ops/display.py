@@ -8,6 +8,7 @@ Window = tuple[float, float]
 
 _SAMPLE = 1_000_000
 _CLIPPED_PERCENT = 0.1
+_SOFT_TISSUE = (-125.0, 275.0)
 
 
 def thin(values: Array, axes: int) -> Array:
@@ -33,7 +34,26 @@ def to_rgb(pixels: Array, window: Window | None = None) -> Array:
     Without a window, `uint8` stays as it is and other types are stretched over their own range.
     """
     if window is not None or pixels.dtype != np.uint8:
-        low, high = window or value_range(thin(pixels, 2))
-        scaled = (pixels.astype(np.result_type(pixels.dtype, np.float32)) - low) * (255 / (high - low))
-        pixels = np.nan_to_num(scaled, copy=False).clip(0, 255).round().astype(np.uint8)
+        pixels = _to_bytes(pixels, window or value_range(thin(pixels, 2)))
     return pixels if pixels.ndim == 3 else np.repeat(pixels[..., None], 3, axis=2)
+
+
+def standard_greys(voxels: Array, *, ct: bool) -> Array:
+    """A scan as `uint8`, after ALPNet: CT is cut to soft tissue and other scans lose their brightest 0.5%.
+
+    The scan's own z-scores from -1.5 to 4.5 then run from black to white.
+    """
+    sample = thin(voxels, 3)
+    sample = sample[np.isfinite(sample)].astype(np.float32)
+    low, high = _SOFT_TISSUE if ct else (-np.inf, float(np.percentile(sample, 99.5)))
+    sample = sample.clip(low, high)
+    mean, spread = float(sample.mean()), float(sample.std()) or 1.0
+    window = mean - 1.5 * spread, mean + 4.5 * spread
+    return np.stack([_to_bytes(plane.astype(np.float32).clip(low, high), window) for plane in voxels])
+
+
+def _to_bytes(values: Array, window: Window) -> Array:
+    low, high = window
+    scaled = (values.astype(np.result_type(values.dtype, np.float32)) - low) * (255 / (high - low))
+    rounded: Array = np.nan_to_num(scaled, copy=False).clip(0, 255).round()
+    return rounded.astype(np.uint8)

@@ -21,6 +21,8 @@ def fuzzy_c_means(
 ) -> Clustering:
     """Algorithm 1 of MLFCG, from (..., N, D) points and (..., N, C) starting memberships.
 
+    Gradients flow through the last update of the centres alone, with the memberships held still.
+
     Args:
         fuzzifier: m, above 1. The customary 2 suits a few dimensions; with hundreds it draws every centre onto the
             mean, and about 1.2 keeps them apart.
@@ -30,21 +32,30 @@ def fuzzy_c_means(
     if fuzzifier <= 1 or iterations < 1:
         raise ValueError(f"Need fuzzifier > 1 and iterations >= 1, not {fuzzifier} and {iterations}.")
     mean = points.mean(-2, keepdim=True)
-    points = points - mean  # Keeps the expanded distance below accurate far from the origin.
-    norms = points.square().sum(-1, keepdim=True)
-    for _ in range(iterations):
-        weights = memberships.pow(fuzzifier).mT
-        centres = weights @ points / weights.sum(-1, keepdim=True).clamp_min(_TINY)  # Eq. 7
-        squared = norms - 2 * points @ centres.mT + centres.square().sum(-1).unsqueeze(-2)
-        previous = memberships
-        memberships = torch.softmax(squared.clamp_min(_TINY).log() / (1 - fuzzifier), dim=-1)  # Eq. 5
-        if tolerance and (memberships - previous).abs().max() < tolerance:
-            break
-    return Clustering(centres + mean, memberships)
+    centred = points - mean  # Keeps the expanded distance below accurate far from the origin.
+    with torch.no_grad():
+        norms = centred.square().sum(-1).unsqueeze(-2)
+        shares = memberships.mT.contiguous()  # With the points along the last axis, all below is vectorised.
+        for _ in range(iterations):
+            weights = shares.pow(fuzzifier)
+            weights /= weights.sum(-1, keepdim=True).clamp_min(_TINY)
+            centres = weights @ centred  # Eq. 7
+            squared = (-2 * centres @ centred.mT).add_(norms).add_(centres.square().sum(-1, keepdim=True))
+            previous, shares = shares, squared.clamp_min_(_TINY).log_().div_(1 - fuzzifier).softmax(-2)  # Eq. 5
+            if tolerance and (shares - previous).abs().max() < tolerance:
+                break
+    return Clustering(weights @ centred + mean, shares.mT)
 
 
 def cluster_prototypes(
-    features: Tensor, positions: Tensor, count: int, *, balance: float, fuzzifier: float, iterations: int
+    features: Tensor,
+    positions: Tensor,
+    count: int,
+    *,
+    balance: float,
+    fuzzifier: float,
+    iterations: int,
+    tolerance: float = 0.0,
 ) -> Tensor:
     """CGP: (..., min(count, N), D) prototypes of (..., N, D) masked features at (N, 2) positions.
 
@@ -55,5 +66,7 @@ def cluster_prototypes(
     total = points.shape[-2]
     count = min(count, total)
     seeds = points[..., (2 * torch.arange(count) + 1) * total // (2 * count), :]
-    start = torch.softmax(torch.cdist(points, seeds).clamp_min(_TINY).log() * 2 / (1 - fuzzifier), dim=-1)
-    return fuzzy_c_means(points, start, fuzzifier=fuzzifier, iterations=iterations).centres[..., :-2]
+    distances = torch.cdist(points.detach(), seeds.detach())
+    start = torch.softmax(distances.clamp_min(_TINY).log() * 2 / (1 - fuzzifier), dim=-1)
+    clustering = fuzzy_c_means(points, start, fuzzifier=fuzzifier, iterations=iterations, tolerance=tolerance)
+    return clustering.centres[..., :-2]

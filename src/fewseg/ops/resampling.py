@@ -14,6 +14,11 @@ def resample(values: Array, size: Sequence[int]) -> Array:
     return cv2.resize(values, (size[1], size[0]), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def resample_labels(labels: Array, size: Sequence[int]) -> Array:
+    """(H, W) labels at `size` rows and columns: each new pixel takes the one under its centre."""
+    return cv2.resize(labels, (size[1], size[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def pixel_span(start: float, stop: float, length: int) -> slice:
     """The whole pixels between two positions on an axis of `length` pixels: at least one."""
     first = min(round(start), length - 1)
