@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests import fake_engine
+from fewseg.cli import main
+from tests import backbones, fake_engine
 from tests.jobs import Job
 
 
@@ -27,3 +28,23 @@ def engine(monkeypatch):
 @pytest.fixture
 def job(tmp_path):
     return Job.create(tmp_path)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        status = main([str(each) for each in arguments])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def backbone_folder(tmp_path_factory):
+    return backbones.write(tmp_path_factory.mktemp("backbones"))
+
+
+@pytest.fixture
+def random_backbones(backbone_folder, monkeypatch):
+    """The papers' backbones with random weights, which spare the tests 700 MB of downloads."""
+    monkeypatch.setenv("FEWSEG_WEIGHTS", str(backbone_folder))

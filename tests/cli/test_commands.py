@@ -7,7 +7,6 @@ import sys
 import numpy as np
 import pytest
 
-from fewseg.cli import main
 from fewseg.formats.exports import FORMATS
 from fewseg.inference import batch
 from fewseg.inference.cache import FeatureCache
@@ -22,15 +21,6 @@ sys.modules.update(dict.fromkeys(fake_engine.MODULES, fake_engine))
 from fewseg.cli import main
 sys.exit(main())
 """
-
-
-@pytest.fixture
-def command(capsys):
-    def run(*arguments):
-        status = main([str(each) for each in arguments])
-        return status, *capsys.readouterr()
-
-    return run
 
 
 def test_segment_says_what_it_did_and_what_it_reused(command, job):

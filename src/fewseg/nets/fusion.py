@@ -1,6 +1,6 @@
 """The network that weighs the guidance maps. It never sees raw features, so it knows no class and no domain."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,7 @@ _SCALES = 4
 _ROUNDS = 3
 
 
-@dataclass(frozen=True)
-class Coarse:
+class Coarse(NamedTuple):
     """Logits for each of B classes or episodes.
 
     Attributes:
@@ -92,7 +91,7 @@ class Fusion(nn.Module):
         pyramid = [features]
         for _ in range(_SCALES - 1):
             pyramid.append(avg_pool2d(pyramid[-1], 2, ceil_mode=True))
-        features = self.scales(pyramid, features)
+        features, _ = self.scales(pyramid, features)
         weights = affinity(tokens, squarings=2)
         drafts = []
         for revise in self.rounds:

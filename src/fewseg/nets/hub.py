@@ -62,6 +62,6 @@ class Weights:
         except Exception as error:  # The hub's client raises its transport's errors as well as its own.
             raise InputError(
                 f"The weights {self.repository} are not on this machine and could not be downloaded "
-                f"({type(error).__name__}). Run `fewseg download` with the same --quality while online, "
+                f"({type(error).__name__}). Run `fewseg download` with the same --quality or --model while online, "
                 f"or put them at FOLDER/{self.name}/{_FILE} and set FEWSEG_WEIGHTS=FOLDER."
             ) from error
