@@ -7,7 +7,7 @@ import numpy as np
 
 from fewseg.types import Image, Prediction
 
-MODULES = ("fewseg.inference.engine", "fewseg.inference.fit")
+MODULES = ("fewseg.inference.engine",)
 
 
 def brightness(picture):
@@ -24,10 +24,6 @@ class Fit:
     def to_arrays(self):
         return {"means": self.means}
 
-    @classmethod
-    def from_arrays(cls, arrays, classes):
-        return cls(classes, arrays["means"])
-
 
 class Engine:
     version = "fake-1"
@@ -35,7 +31,7 @@ class Engine:
     """The number of unlabelled pictures that each fit was offered."""
     predictions = 0
 
-    def __init__(self, *, quality="fast", device="auto", cache=True):
+    def __init__(self, *, quality="fast", weights=None, device="auto", cache=True):
         self.fingerprint = f"{self.version}-{quality}"
 
     def describe(self):
@@ -49,6 +45,9 @@ class Engine:
         values = np.concatenate([brightness(item.picture).ravel() for item in examples.items])
         labels = np.concatenate([item.labels.ravel() for item in examples.items])
         return Fit(examples.classes, np.array([values[labels == key].mean() for key in (0, *examples.classes)]))
+
+    def restore(self, arrays, classes):
+        return Fit(classes, arrays["means"])
 
     def predict(self, fit, picture, *, sensitivity=0.5):
         Engine.predictions += 1

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
-from fewseg.inference.segmenter import open_engine
+from fewseg.inference.engines import open_engine
 
 # Libraries keep quiet when they see these, as they would not on a user's machine.
 QUIETENING = {"CI", "TF_BUILD", "JENKINS_URL", "GITHUB_ACTIONS", "DO_NOT_TRACK", "HF_HUB_OFFLINE", "DISABLE_TELEMETRY"}

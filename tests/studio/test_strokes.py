@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from fewseg.inference.engines import open_engine
 from fewseg.inference.planes import Plane
 from fewseg.inference.scale import USUAL
-from fewseg.inference.segmenter import open_engine
 from fewseg.inference.strokes import Guess, complete, whole_view
 from fewseg.types import Image
 from tests.test_end_to_end import iou

@@ -86,6 +86,7 @@ def segment(
     sensitivity: float = 0.5,
     pixel_size: float | None = None,
     quality: Quality | None = None,
+    model: Path | None = None,
     unlabelled: str = "inputs",
     ignore_label: str = "auto",
     shard: str | None = None,
@@ -106,6 +107,7 @@ def segment(
         sensitivity: Between 0 and 1. Higher marks more: fewer misses, more false alarms.
         pixel_size: Millimetres across a pixel, for areas in mm².
         quality: By default fast, or what the task was fitted with.
+        model: A checkpoint's folder from `fewseg train`, in place of the default model.
         unlabelled: Where to sample unlabelled pictures to learn from: inputs, none or a path.
         ignore_label: The mask value that means unlabelled: auto, none or a number.
         shard: I/N, with I counted from 0: do one job's share of the inputs. The last job to end merges them all.
@@ -120,6 +122,7 @@ def segment(
             examples=examples,
             task=task,
             quality=quality,
+            model=model,
             formats=formats or (),
             overwrite=overwrite,
             sensitivity=sensitivity,
@@ -143,7 +146,8 @@ def fit(
     *,
     examples: Path,
     out: Path,
-    quality: Quality = "fast",
+    quality: Quality | None = None,
+    model: Path | None = None,
     unlabelled: str = "none",
     ignore_label: str = "auto",
     encoding: Encoding = DEFAULT_ENCODING,
@@ -153,7 +157,8 @@ def fit(
     Args:
         examples: Labelled images: a folder with images/ and masks/, or what a labelling tool saved.
         out: The .fewseg file to write. It holds the example images themselves.
-        quality: best takes a second, closer look, and several times as long.
+        quality: By default fast. best takes a second, closer look, and several times as long.
+        model: A checkpoint's folder from `fewseg train`, in place of the default model.
         unlabelled: Where to sample unlabelled pictures to learn from: none or a path.
         ignore_label: The mask value that means unlabelled: auto, none or a number.
     """
@@ -163,6 +168,7 @@ def fit(
         examples,
         unlabelled=unlabelled,
         quality=quality,
+        model=model,
         ignore_label=parse_ignore_label(ignore_label),
         **encoding.options(),
     )
@@ -209,16 +215,18 @@ def score(predicted: Path, truth: Path, /, *, ignore_label: str = "auto") -> int
 
 
 @app.command(sort_key=5)
-def download(*, quality: Quality = "fast") -> None:
+def download(*, quality: Quality | None = None, model: Path | None = None) -> None:
     """Fetch the weights, for a machine that goes offline.
 
     Args:
-        quality: Whose weights to fetch.
+        quality: Whose weights to fetch. By default fast.
+        model: A checkpoint's folder, whose backbone to fetch.
     """
-    from fewseg.inference.segmenter import open_engine
+    from fewseg.inference.engines import model_folder, open_engine
 
-    open_engine(quality=quality)
-    print(f"The weights for --quality {quality} are on this machine.")
+    open_engine(quality=quality or "fast", model=model_folder(model, quality))
+    chosen = f"--model {model}" if model else f"--quality {quality or 'fast'}"
+    print(f"The weights for {chosen} are on this machine.")
 
 
 @cache_app.command

@@ -1,7 +1,7 @@
 """From each class's logits to one label a pixel, on the input's own grid and in bounded memory."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,6 +42,11 @@ class Judge:
             best = torch.maximum(best, scores)
         total = (logits - best).exp_().sum(0)
         return winner, (total + (-best).exp_() if self.background else total).reciprocal_()
+
+    def presence(self, logits: Tensor, classes: Mapping[int, str]) -> dict[str, float]:
+        """Each class's name, and its highest probability among (views, classes) logits."""
+        chances = dict(zip(self.ids, logits.amax(0).sigmoid().tolist(), strict=True))
+        return {name: chances.get(each, 0.0) for each, name in classes.items()}
 
     def cover(self, logits: Tensor) -> Tensor:
         """(classes, H, W) logits as the (1 + classes, H, W) masks of background and of each class."""

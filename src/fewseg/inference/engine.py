@@ -1,9 +1,10 @@
-"""The one engine behind the command line and the Python API."""
+"""The default model, behind the command line, the Python API and the studio."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property
+from pathlib import Path
 
 import torch
 
@@ -20,7 +21,7 @@ from fewseg.inference.stacks import Stack
 from fewseg.nets.default import WEIGHTS, DefaultModel
 from fewseg.nets.encoder import Encoder
 from fewseg.nets.sam import Sam
-from fewseg.types import ExampleSet, Image, Picture, Prediction
+from fewseg.types import Array, ExampleSet, Image, Picture, Prediction
 
 _QUALITIES = ("fast", "best")
 _LOGIC = 3
@@ -31,10 +32,18 @@ class Engine:
     """Cheap to construct: weights are loaded when first needed."""
 
     def __init__(
-        self, *, quality: str = "fast", device: str = "auto", cache: bool = True, gate: Gate = nullcontext
+        self,
+        *,
+        quality: str = "fast",
+        weights: Path | None = None,
+        device: str = "auto",
+        cache: bool = True,
+        gate: Gate = nullcontext,
     ) -> None:
+        """`weights` stand in for the shipped ones of the two small networks."""
         if quality not in _QUALITIES:
             raise InputError(f"There is no quality {quality!r}. Choose from {', '.join(_QUALITIES)}.")
+        self._own_weights = weights or WEIGHTS
         self._encoder = Encoder(device=device, folder=cache_folder() / "compiled")
         self._sam = Sam(device=device) if quality == "best" else None
         self._weights = [network.weights for network in (self._encoder, self._sam) if network]
@@ -42,13 +51,13 @@ class Engine:
 
     @cached_property
     def model(self) -> DefaultModel:
-        return DefaultModel.load()
+        return DefaultModel.load(self._own_weights)
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the weights or the logic do."""
         digests = [weights.digest for weights in self._weights]
-        return hashlib.sha256(f"{_LOGIC}{digests}".encode() + WEIGHTS.read_bytes()).hexdigest()
+        return hashlib.sha256(f"{_LOGIC}{digests}".encode() + self._own_weights.read_bytes()).hexdigest()
 
     def describe(self) -> dict[str, str]:
         weights = ", ".join(each.repository for each in self._weights)
@@ -64,16 +73,16 @@ class Engine:
         """`unlabelled` loads each unlabelled picture; a seeded few of them are read."""
         return Fit(examples.classes, learn(self.viewer, self.model, examples, unlabelled, self._refiner()))
 
+    def restore(self, arrays: Mapping[str, Array], classes: Mapping[int, str]) -> Fit:
+        return Fit.from_arrays(arrays, classes)
+
     def predict(self, fit: Fit, picture: Picture, *, sensitivity: float = 0.5) -> Prediction:
         predictor = Predictor(self.viewer, self.model, fit.lesson, sensitivity_shift(sensitivity), self._refiner())
         if isinstance(picture, Image):
             labels, confidence = predictor.flat(Plane.of(picture))
         else:
             labels, confidence = predictor.volume(Stack.of(picture, fit.lesson.cut))
-        chances = dict(
-            zip(fit.lesson.judge.ids, torch.stack(predictor.presence).amax(0).sigmoid().tolist(), strict=True)
-        )
-        return Prediction(labels, confidence, {name: chances.get(each, 0.0) for each, name in fit.classes.items()})
+        return Prediction(labels, confidence, fit.lesson.judge.presence(torch.stack(predictor.presence), fit.classes))
 
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""

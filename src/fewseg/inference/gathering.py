@@ -46,7 +46,7 @@ def gather(
         with folder.writing(FOLDER_FILES[format]) as draft:
             finish(format, draft, sources, task.examples.classes)
 
-    facts = {"fewseg": version("fewseg"), "quality": task.quality, **model}
+    facts = {"fewseg": version("fewseg"), "quality": "a trained model" if task.model else task.quality, **model}
     record = {  # What it takes to repeat a run. Nothing in it comes from a file's header.
         **facts,
         "fingerprint": task.fingerprint,

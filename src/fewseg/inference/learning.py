@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from torch.nn.functional import avg_pool2d
 
-from fewseg.errors import InputError
 from fewseg.inference.anatomy import Anatomy, agrees, find_parts
 from fewseg.inference.closeups import Excerpt
 from fewseg.inference.decide import Judge
@@ -18,7 +17,7 @@ from fewseg.inference.planes import Plane, Viewer, excerpt
 from fewseg.inference.predictor import Predictor, scale_for
 from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import choose_scale, smallest_object
-from fewseg.inference.shots import choose_sheets, choose_tiles
+from fewseg.inference.shots import choose_sheets, choose_tiles, shown_labels
 from fewseg.inference.stacks import Cut, Stack
 from fewseg.inference.unlabelled import safe_views, sample_pictures
 from fewseg.nets.default import DefaultModel
@@ -50,12 +49,7 @@ def learn(
     scans = [(item.picture, item.labels) for item in examples.items if isinstance(item.picture, Volume)]
     cut = Cut.of(scans)
     sheets = choose_sheets(examples.items, cut)
-    labels = frozenset.union(*(sheet.shown for sheet in sheets))
-    if len(labels) < 2:
-        raise InputError(
-            f"{examples.items[0].name} and any other examples label one class and nothing else. "
-            "Label some background, or another class, so that there is something to tell it from."
-        )
+    labels = shown_labels(sheets, examples)
     smallest = smallest_object([sheet.labels for sheet in sheets], sorted(labels - {0}))
     side = float(np.median([sheet.plane.side for sheet in sheets]))
     scale = choose_scale(smallest, side)

@@ -6,20 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 from fewseg.errors import InputError
 from fewseg.formats.exports import check_format
 from fewseg.formats.sources import Source
 from fewseg.inference.batch import Batch, Correction
 from fewseg.inference.digests import digest
+from fewseg.inference.engines import AnyEngine
 from fewseg.inference.folder import TASK, OutFolder
 from fewseg.inference.ledger import Ledger
 from fewseg.inference.segmenter import Segmenter, check_sensitivity, fit_task
 from fewseg.inference.task import Task, examples_digest, load_task, save_task
-
-if TYPE_CHECKING:
-    from fewseg.inference.engine import Engine
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,15 +31,15 @@ class Recipe:
     def settings(self) -> dict[str, object]:
         return {"sensitivity": self.sensitivity, "pixel_size": self.pixel_size, "channels": self.task.channels}
 
-    def terms(self, engine: "Engine") -> dict[str, str]:
+    def terms(self, engine: AnyEngine) -> dict[str, str]:
         """Hashes that two runs share if they are after the same results, by what to call a difference."""
         return {
             "other examples, --task, --channels or --unlabelled": digest(_material(self.task), dict(self.task.fitted)),
-            "another --quality or version of fewseg": digest(version("fewseg"), engine.fingerprint),
+            "another --quality, --model or version of fewseg": digest(version("fewseg"), engine.fingerprint),
             "another --sensitivity, --pixel-size or --format": digest(self.sensitivity, self.pixel_size, self.formats),
         }
 
-    def fitted(self, engine: "Engine", unlabelled: Sequence[Source], folder: OutFolder | None) -> "Recipe":
+    def fitted(self, engine: AnyEngine, unlabelled: Sequence[Source], folder: OutFolder | None) -> "Recipe":
         """With the task fitted by this engine. The folder's own is reused if nothing has changed, and else replaced."""
         wanted = self.task
         fitted = wanted if wanted.fingerprint == engine.fingerprint else None
@@ -50,7 +47,7 @@ class Recipe:
             with suppress(InputError):  # A later version of fewseg wrote it.
                 kept = load_task(folder.root / TASK)
                 if kept.fingerprint == engine.fingerprint and _material(kept) == _material(wanted):
-                    return replace(self, task=replace(kept, examples=wanted.examples))
+                    return replace(self, task=replace(kept, examples=wanted.examples, model=wanted.model))
         fitted = fitted or fit_task(wanted, engine, unlabelled)
         if folder:
             with folder.writing(TASK) as draft:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from fewseg.errors import InputError
 from fewseg.formats.labels import IgnoreLabel
 from fewseg.formats.sources import Source
 from fewseg.inference.batch import Correction, Outcome
 from fewseg.inference.digests import digest
+from fewseg.inference.engines import AnyEngine, model_folder, open_engine
 from fewseg.inference.folder import TASK, OutFolder
 from fewseg.inference.gathering import REPORT, gather, gathered_files
 from fewseg.inference.inputs import (
@@ -25,13 +25,10 @@ from fewseg.inference.inputs import (
     without_masks,
 )
 from fewseg.inference.recipe import Recipe, check_options
-from fewseg.inference.segmenter import Segmenter, find_unlabelled, open_engine, read_and_note
+from fewseg.inference.segmenter import Segmenter, find_unlabelled, read_and_note
 from fewseg.inference.shards import Shard, forget_shards, parse_shard
 from fewseg.inference.summary import Progress, Summary, tally
-from fewseg.inference.task import Task, load_task
-
-if TYPE_CHECKING:
-    from fewseg.inference.engine import Engine
+from fewseg.inference.task import Task, load_task, with_model
 
 __all__ = ["Selection", "Summary", "segment"]
 
@@ -55,6 +52,7 @@ def segment(
     examples: Examples | None = None,
     task: StrPath | None = None,
     quality: str | None = None,
+    model: StrPath | None = None,
     formats: str | Iterable[str] = (),
     overwrite: bool = False,
     sensitivity: float = 0.5,
@@ -76,6 +74,7 @@ def segment(
         examples: A folder or annotation file, or `Example(image, labels)` items.
         task: A `.fewseg` file, in place of `examples`.
         quality: `fast` or `best`. By default the task's own, or `fast`.
+        model: The folder of a checkpoint from `fewseg train`, in place of the default model.
         formats: Exports to write beside the masks, such as `coco`.
         overwrite: Replace files in `out` that were edited or that fewseg did not write.
         sensitivity: Between 0 and 1. Raise it if you would rather have a false alarm than a miss.
@@ -97,6 +96,7 @@ def segment(
         raise InputError("A task's labels are already read. Give --ignore-label to `fewseg fit` instead.")
     if shard is not None and ray is not None:
         raise InputError("Give either --shard, for one job of an array, or --ray, which shares out all the inputs.")
+    checkpoint = model_folder(model, quality)
     part = None if shard is None else parse_shard(shard)
 
     folder = OutFolder(as_paths(out)[0], overwrite=overwrite)
@@ -112,7 +112,8 @@ def segment(
     else:
         wanted = load_task(as_paths(task)[0])
     sources = without_masks(sources, wanted.examples)
-    wanted = replace(wanted, quality=quality or wanted.quality, channels=tuple(channels or ()) or wanted.channels)
+    wanted = with_model(wanted, quality=quality, model=checkpoint)
+    wanted = replace(wanted, channels=tuple(channels or ()) or wanted.channels)
     if unlabelled != "inputs":
         places = [] if unlabelled is None or not others else [str(path.resolve()) for path in as_paths(unlabelled)]
         wanted = replace(wanted, unlabelled=digest(places), fingerprint="")
@@ -184,16 +185,17 @@ class _Run:
         for name in (_CLASSES, *gathered_files(self.recipe.formats), *([TASK] if self.keeps_task else [])):
             self.folder.require(name)
 
-    def _open_engine(self) -> "Engine":
-        return open_engine(quality=self.recipe.task.quality, device=self.device, cache=self.cache)
+    def _open_engine(self) -> AnyEngine:
+        task = self.recipe.task
+        return open_engine(quality=task.quality, model=task.model, device=self.device, cache=self.cache)
 
-    def _fit(self, engine: "Engine") -> Recipe:
+    def _fit(self, engine: AnyEngine) -> Recipe:
         recipe = self.recipe.fitted(engine, self.unlabelled, self.folder if self.keeps_task else None)
         self.folder.write_json(_CLASSES, dict(recipe.task.examples.classes))
         return recipe
 
     def _gather(
-        self, recipe: Recipe, outcomes: Iterable[Outcome], formats: Sequence[str], engine: "Engine", summary: Summary
+        self, recipe: Recipe, outcomes: Iterable[Outcome], formats: Sequence[str], engine: AnyEngine, summary: Summary
     ) -> int:
         """Returns the number of inputs that failed."""
         iou, model = summary.expected_iou, engine.describe()

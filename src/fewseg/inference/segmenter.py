@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,12 +13,10 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import IgnoreLabel, read_examples
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
+from fewseg.inference.engines import AnyEngine, model_folder, open_engine
 from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, find_inputs, loaders, without_masks
-from fewseg.inference.task import Task, load_task, save_task
+from fewseg.inference.task import Task, load_task, save_task, with_model
 from fewseg.types import Array, Example, ExampleSet, Image, Picture, Prediction, Volume
-
-if TYPE_CHECKING:
-    from fewseg.inference.engine import Engine
 
 _log = logging.getLogger(__name__)
 
@@ -26,12 +24,10 @@ _log = logging.getLogger(__name__)
 class Segmenter:
     """What was learned from a few examples. Get one from `Segmenter.fit` or `Segmenter.load`."""
 
-    def __init__(self, task: Task, engine: "Engine") -> None:
-        from fewseg.inference.fit import Fit
-
+    def __init__(self, task: Task, engine: AnyEngine) -> None:
         self._task = task
         self._engine = engine
-        self._fit = Fit.from_arrays(dict(task.fitted), task.examples.classes)
+        self._fit = engine.restore(task.fitted, task.examples.classes)
 
     @classmethod
     def fit(
@@ -39,7 +35,8 @@ class Segmenter:
         examples: Examples,
         *,
         unlabelled: Paths | None = None,
-        quality: str = "fast",
+        quality: str | None = None,
+        model: StrPath | None = None,
         ignore_label: IgnoreLabel = "auto",
         channels: Sequence[int] | None = None,
         device: str = "auto",
@@ -50,7 +47,8 @@ class Segmenter:
         Args:
             examples: A folder or annotation file, or `Example(image, labels)` items.
             unlabelled: Files or folders of pictures like those to come. A few are sampled, always the same ones.
-            quality: `fast` or `best`.
+            quality: `fast`, the default, or `best`.
+            model: The folder of a checkpoint from `fewseg train`, in place of the default model.
             ignore_label: The mask value that means unlabelled, or `none`. By default 255, unless it is the only class.
             channels: One to three channels to use, counted from 0. Needed past three; applies to RGB too.
             device: `auto`, `cpu`, `cuda` or `mps`.
@@ -59,18 +57,22 @@ class Segmenter:
         Raises:
             InputError: The examples or an option cannot be used, or the weights cannot be had.
         """
+        folder = model_folder(model, quality)
         given = as_examples(examples)
         labelled = read_and_note(given, ignore_label=ignore_label, channels=channels)
         sources = find_unlabelled(unlabelled, apart=[given] if isinstance(given, Path) else [])
-        engine = open_engine(quality=quality, device=device, cache=cache)
-        task = Task(labelled, quality, tuple(channels) if channels else None)
+        task = Task(labelled, quality or "fast", tuple(channels) if channels else None, model=folder)
+        engine = open_engine(quality=task.quality, model=folder, device=device, cache=cache)
         return cls(fit_task(task, engine, sources), engine)
 
     @classmethod
-    def load(cls, path: StrPath, *, device: str = "auto", cache: bool = True) -> Self:
-        """Read a `.fewseg` file. One that another model made is fitted again from the examples that it holds."""
-        task = load_task(as_paths(path)[0])
-        engine = open_engine(quality=task.quality, device=device, cache=cache)
+    def load(cls, path: StrPath, *, model: StrPath | None = None, device: str = "auto", cache: bool = True) -> Self:
+        """Read a `.fewseg` file. One that another model made is fitted again from the examples that it holds.
+
+        `model` is a checkpoint's folder, where that has moved or the task had none.
+        """
+        task = with_model(load_task(as_paths(path)[0]), quality=None, model=model_folder(model, None))
+        engine = open_engine(quality=task.quality, model=task.model, device=device, cache=cache)
         if task.fingerprint != engine.fingerprint:
             _log.warning("%s was fitted by another version of the model, and is fitted again from its examples.", path)
             task = fit_task(task, engine, [])
@@ -111,15 +113,6 @@ class Segmenter:
         return read_picture(sources[0], channels=self._task.channels)
 
 
-def open_engine(*, quality: str = "fast", device: str = "auto", cache: bool = True) -> "Engine":
-    """The model, with its weights on this machine. This imports torch, so check the user's files first."""
-    from fewseg.inference.engine import Engine
-
-    engine = Engine(quality=quality, device=device, cache=cache)
-    engine.download()
-    return engine
-
-
 def read_and_note(
     examples: Path | Sequence[Example], *, ignore_label: IgnoreLabel, channels: Sequence[int] | None
 ) -> ExampleSet:
@@ -135,7 +128,7 @@ def find_unlabelled(unlabelled: Paths | None, *, apart: Sequence[Path]) -> list[
     return find_inputs(paths, apart=apart) if paths else []
 
 
-def fit_task(task: Task, engine: "Engine", unlabelled: Sequence[Source]) -> Task:
+def fit_task(task: Task, engine: AnyEngine, unlabelled: Sequence[Source]) -> Task:
     """The task with what `engine` learns from its examples."""
     _log.info("Learning %s from the examples.", ", ".join(task.examples.classes.values()))
     fit = engine.fit(task.examples, loaders(without_masks(unlabelled, task.examples), task.channels))

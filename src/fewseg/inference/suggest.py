@@ -5,7 +5,6 @@ from pathlib import Path
 
 from fewseg.errors import InputError
 from fewseg.inference.inputs import Paths, as_paths, find_inputs, loaders
-from fewseg.inference.segmenter import open_engine
 
 
 def suggest(
@@ -15,5 +14,9 @@ def suggest(
     if count < 1:
         raise InputError(f"-n is {count}. Ask for at least one picture.")
     sources = find_inputs(as_paths(inputs))
-    chosen = open_engine(device=device, cache=cache).suggest(loaders(sources, channels), min(count, len(sources)))
+    from fewseg.inference.engine import Engine  # It imports torch, so the files are checked first.
+
+    engine = Engine(device=device, cache=cache)
+    engine.download()
+    chosen = engine.suggest(loaders(sources, channels), min(count, len(sources)))
     return [sources[index].paths[0] for index in chosen]

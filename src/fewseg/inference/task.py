@@ -3,7 +3,7 @@
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Task:
         channels: Those to read from each picture that has channels.
         unlabelled: A hash of where the unlabelled images came from.
         fingerprint: That of the engine which made `fitted`. Any other must fit the examples again.
+        model: The folder of the checkpoint that stands in for the default model.
     """
 
     examples: ExampleSet
@@ -36,6 +37,19 @@ class Task:
     unlabelled: str = ""
     fingerprint: str = ""
     fitted: Mapping[str, Array] = field(default_factory=dict)
+    model: Path | None = None
+
+
+def with_model(task: Task, *, quality: str | None, model: Path | None) -> Task:
+    """The task for this quality or checkpoint if either is given, and else for its own."""
+    if quality or model:
+        return replace(task, quality=quality or "fast", model=model)
+    if task.model and not task.model.is_dir():
+        raise InputError(
+            f"The task was fitted with the model in {task.model}, which is not there. "
+            "Give its folder as --model, or --quality fast for the default model."
+        )
+    return task
 
 
 def examples_digest(examples: ExampleSet) -> str:
@@ -53,6 +67,7 @@ def save_task(task: Task, path: Path) -> None:
         "classes": dict(task.examples.classes),
         "examples": [{"name": item.name, **_geometry(item)} for item in items],
         "quality": task.quality,
+        "model": task.model and str(task.model),
         "channels": task.channels,
         "fingerprint": task.fingerprint,
         "unlabelled": task.unlabelled,
@@ -85,6 +100,7 @@ def load_task(path: Path) -> Task:
                 header["unlabelled"],
                 header["fingerprint"],
                 {name: _read(archive, f"fitted/{name}") for name in header["fitted"]},
+                Path(header["model"]) if header.get("model") else None,
             )
     except (InputError, PermissionError):
         raise

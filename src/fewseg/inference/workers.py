@@ -19,9 +19,10 @@ from fewseg.formats.sources import Source
 from fewseg.inference.batch import Batch, Outcome
 from fewseg.inference.cluster import cause_of
 from fewseg.inference.digests import digest
+from fewseg.inference.engines import open_engine
 from fewseg.inference.folder import TASK, OutFolder
 from fewseg.inference.recipe import Recipe
-from fewseg.inference.segmenter import Segmenter, open_engine
+from fewseg.inference.segmenter import Segmenter
 from fewseg.inference.task import load_task, save_task
 
 _CPUS = 2
@@ -172,7 +173,7 @@ class Worker:
     @cached_property
     def _batch(self) -> Batch:
         order, task = self._order, load_task(self._order.scratch / TASK)
-        engine = open_engine(quality=task.quality, device=order.device, cache=order.cache)
+        engine = open_engine(quality=task.quality, model=task.model, device=order.device, cache=order.cache)
         if (version("fewseg"), engine.fingerprint) != (order.version, task.fingerprint):
             raise InputError(f"fewseg or its weights differ from the driver's. Install {order.version} everywhere.")
         recipe = Recipe(task=task, **order.options)
