@@ -9,10 +9,13 @@ from cyclopts import CycloptsError
 
 from fewseg.cli.commands import app
 from fewseg.cli.printing import messages, say
+from fewseg.cli.research import evaluate, train
 from fewseg.cli.studio import studio
 from fewseg.errors import InputError
 
 app.command(studio, sort_key=0)
+app.command(train, sort_key=7)
+app.command(evaluate, sort_key=8)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -60,13 +60,14 @@ def _id(value: object) -> str:
 def _layers(objects: list[Any], names: dict[str, str], size: tuple[int, ...]) -> Iterator[layers.Layer]:
     for item in objects:
         if item.get("segmentation"):
-            yield layers.Layer(names[_id(item["category_id"])], _pixels(item["segmentation"], size))
+            yield layers.Layer(names[_id(item["category_id"])], segmentation_pixels(item["segmentation"], size))
         else:
             left, top, width, height = map(float, item["bbox"])
             yield layers.Layer(None, layers.polygon(layers.rectangle(left, top, left + width, top + height), size))
 
 
-def _pixels(segmentation: Any, size: tuple[int, ...]) -> Array:
+def segmentation_pixels(segmentation: Any, size: tuple[int, ...]) -> Array:
+    """The pixels of an object, from its polygons or its runs."""
     if isinstance(segmentation, list):
         parts = segmentation if isinstance(segmentation[0], list) else [segmentation]
         mask = layers.polygon(parts[0], size)

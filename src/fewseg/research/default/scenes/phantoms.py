@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fewseg.research.scenes.coco import Coco
-from fewseg.research.scenes.drawing import Random, Scene, blur, log_uniform, noise, photograph, warp_maps
-from fewseg.research.scenes.materials import Material
+from fewseg.research.default.scenes.coco import Coco
+from fewseg.research.default.scenes.drawing import Random, Scene, blur, log_uniform, noise, photograph, warp_maps
+from fewseg.research.default.scenes.materials import Material
 
 _LABELLED = 5
 

@@ -1,26 +1,24 @@
 """The second phase of training: the detail network, on crops of what the trained fusion network makes."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from fewseg.nets.default import DefaultModel, Evidence
-from fewseg.nets.detail import Detail
 from fewseg.nets.guide import fit_guide
 from fewseg.nets.views import DETAIL
-from fewseg.research.episodes import Episodes
-from fewseg.research.optimise import optimise
-from fewseg.research.scenes.drawing import Random
-from fewseg.research.train_fusion import mask_loss
+from fewseg.research.default.episodes import Episodes
+from fewseg.research.default.fusion import mask_loss
+from fewseg.research.default.scenes.drawing import Random
+from fewseg.research.loop import Part
 
 _CROP = 64
 _CROPS_A_CLASS = 2
 _BATCH = 16
 
 
-@dataclass(frozen=True)
-class Crop:
+class Crop(NamedTuple):
     """The detail network's inputs for one class, and (2, H, W) cover and known share."""
 
     clues: Tensor
@@ -55,13 +53,11 @@ def collect_crops(model: DefaultModel, episodes: Episodes, rng: Random, count: i
     return crops
 
 
-def train_detail(detail: Detail, crops: list[Crop], rng: Random, *, steps: int) -> None:
-    def loss_of_a_batch() -> Tensor:
-        batch = [crops[n] for n in rng.integers(len(crops), size=_BATCH)]
-        cover, known = torch.stack([crop.truth for crop in batch]).float().chunk(2, 1)
-        logits = detail(
-            torch.stack([crop.clues for crop in batch]).float(), torch.stack([crop.facts for crop in batch])
-        )
-        return mask_loss(logits, cover, known)
+def draw_crops(crops: list[Crop], rng: Random, part: Part) -> tuple[Tensor, ...]:
+    batch = part.of([crops[n] for n in rng.integers(len(crops), size=_BATCH)])
+    return tuple(torch.stack(each).float() for each in zip(*batch, strict=True))
 
-    optimise(detail, loss_of_a_batch, steps=steps, rate=4e-3)
+
+def detail_loss(detail: nn.Module, batch: tuple[Tensor, ...]) -> Tensor:
+    clues, facts, truth = batch
+    return mask_loss(detail(clues, facts), *truth.chunk(2, 1))

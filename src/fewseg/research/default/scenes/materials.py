@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from fewseg.research.scenes.coco import Coco
-from fewseg.research.scenes.drawing import Random, blur, log_uniform, noise
+from fewseg.research.default.scenes.coco import Coco
+from fewseg.research.default.scenes.drawing import Random, blur, log_uniform, noise
 from fewseg.types import Array
 
 

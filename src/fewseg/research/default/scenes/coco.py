@@ -1,49 +1,31 @@
-"""Scenes cut from COCO photos. The 20 classes of PASCAL VOC are never a target, so that VOC stays unseen."""
-
-import json
-from pathlib import Path
+"""Scenes cut from photos, in which only a pool's own classes are ever a target or a texture."""
 
 import cv2
 import numpy as np
-import PIL.Image
 from skimage.segmentation import felzenszwalb, slic
 
 from fewseg.errors import InputError
-from fewseg.research.scenes.drawing import Random, Scene, log_uniform, photograph, warp_maps
+from fewseg.research.data.items import Pool
+from fewseg.research.default.scenes.drawing import Random, Scene, log_uniform, photograph, warp_maps
 from fewseg.types import UNLABELLED, Array
 
-VOC_CLASSES = frozenset(
-    "airplane,bicycle,bird,boat,bottle,bus,car,cat,chair,cow,dining table,dog,horse,motorcycle,person,"  # noqa: SIM905
-    "potted plant,sheep,couch,train,tv".split(",")
-)
-_CROWD = 255
+_TRIES = 100
 
 
 class Coco:
-    """A folder of `images/ID.jpg`, `masks/ID.png` (class ids, 255 for crowds) and `classes.json`."""
+    def __init__(self, pool: Pool) -> None:
+        self.ids = [item.name for item in pool.annotated]
+        self._pool = pool
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.ids = sorted(path.stem for path in folder.glob("images/*.jpg"))
-        if not self.ids or not (folder / "classes.json").is_file():
-            raise InputError(f"{folder} must hold images/ID.jpg, masks/ID.png and classes.json.")
-        names = json.loads((folder / "classes.json").read_bytes())
-        if missing := VOC_CLASSES - set(names.values()):
-            raise InputError(f"{folder / 'classes.json'} lacks COCO's names for {', '.join(sorted(missing))}.")
-        self._withheld = np.zeros(256, bool)
-        self._withheld[[int(key) for key, name in names.items() if name in VOC_CLASSES] + [_CROWD]] = True
-
-    def _read(self, index: int) -> tuple[Array, Array]:
-        with (
-            PIL.Image.open(self._folder / "images" / f"{self.ids[index]}.jpg") as image,
-            PIL.Image.open(self._folder / "masks" / f"{self.ids[index]}.png") as mask,
-        ):
-            return np.asarray(image.convert("RGB")), np.asarray(mask)
+    def _read(self, index: int) -> tuple[Array, Array, Array]:
+        """A photo, its labels, and which of its pixels are unlabelled or show a withheld class."""
+        rgb, labels = self._pool.annotated[index].load()
+        return rgb, labels, ~np.isin(labels, (0, *self._pool.classes))
 
     def views(self, rng: Random, index: int, sides: list[int]) -> list[Scene]:
         """The whole photo at the first of `sides`, then a crop around one of its objects at each of the others."""
-        rgb, mask = self._read(index)
-        labels = np.where(mask == _CROWD, UNLABELLED, np.where(self._withheld[mask], 0, mask.astype(np.int16)))
+        rgb, mask, withheld = self._read(index)
+        labels = np.where(withheld & (mask != UNLABELLED), 0, mask)
         objects = []
         for label in np.unique(labels[labels > 0]):
             boxes = cv2.connectedComponentsWithStats((labels == label).astype(np.uint8))[2][1:]
@@ -61,17 +43,18 @@ class Coco:
 
     def texture(self, rng: Random) -> Array:
         """A square of some photo that shows no withheld class, as float32 in 0..1."""
-        while True:
-            rgb, mask = self._read(int(rng.integers(len(self.ids))))
+        for _ in range(_TRIES):
+            rgb, withheld = self._read(int(rng.integers(len(self.ids))))[::2]
             for _ in range(6):
                 reach = log_uniform(rng, 50, 220)
-                window = tuple(_span(rng.uniform(0, limit), reach, limit) for limit in mask.shape)
-                if not self._withheld[mask[window]].any():
+                window = tuple(_span(rng.uniform(0, limit), reach, limit) for limit in withheld.shape)
+                if not withheld[window].any():
                     return rgb[window].astype(np.float32) / 255
+        raise InputError("The held-out classes cover nearly all of the training photos. Choose another fold.")
 
     def warped_copies(self, rng: Random, side: int, count: int) -> list[Scene]:
         """One photo, bent and relit `count` times, with some of its superpixels as the classes."""
-        rgb, mask = self._read(int(rng.integers(len(self.ids))))
+        rgb, _, withheld = self._read(int(rng.integers(len(self.ids))))
         grey = rng.random() < 0.6
         small = cv2.resize(rgb, (200, 200), interpolation=cv2.INTER_AREA)
         small = np.repeat(small.mean(2, keepdims=True), 3, 2).astype(np.uint8) if grey else small
@@ -79,7 +62,7 @@ class Coco:
             regions = felzenszwalb(small, scale=log_uniform(rng, 120, 600), sigma=0.9, min_size=250)
         else:
             regions = slic(small, n_segments=int(log_uniform(rng, 8, 50)), compactness=8, sigma=1)
-        withheld = cv2.resize(self._withheld[mask].astype(np.float32), (200, 200), interpolation=cv2.INTER_AREA)
+        withheld = cv2.resize(withheld.astype(np.float32), (200, 200), interpolation=cv2.INTER_AREA)
         free = [region for region in np.unique(regions) if withheld[regions == region].mean() < 0.02]
         rgb = cv2.resize(rgb, (side, side), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
         labels = np.zeros((side, side), np.int16)

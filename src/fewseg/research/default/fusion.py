@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from fewseg.nets.default import Evidence
-from fewseg.nets.fusion import Fusion
+from fewseg.nets.fusion import Coarse, Fusion
 from fewseg.nets.guide import fit_guide
-from fewseg.research.episodes import Episodes
-from fewseg.research.optimise import optimise
-from fewseg.research.scenes.drawing import Random
+from fewseg.research.default.episodes import Episodes
+from fewseg.research.default.scenes.drawing import Random
+from fewseg.research.loop import Draw, Part
 
 _PATCHES_A_BATCH = 5200
 _MOST_CLASSES = 3
@@ -60,7 +60,8 @@ def _turn(grids: Tensor, way: int) -> Tensor:
     return grids.mT if way & 4 else grids
 
 
-def train_fusion(fusion: Fusion, episodes: Episodes, samples: list[Sample], rng: Random, *, steps: int) -> None:
+def fusion_batches(fusion: Fusion, episodes: Episodes, samples: list[Sample]) -> Draw[tuple[Tensor, ...]]:
+    """Set the scale of the network's inputs from the samples, and give what draws batches of them."""
     values = torch.cat(
         [
             torch.cat([each.maps.flatten(1)[:, ::37].float().T, each.facts.expand(each.maps[0].numel(), -1)[::37]], 1)
@@ -73,9 +74,9 @@ def train_fusion(fusion: Fusion, episodes: Episodes, samples: list[Sample], rng:
         by_side[sample.maps.shape[-1]].append(sample)
     odds = np.array([len(group) * side**2 for side, group in by_side.items()])
 
-    def loss_of_a_batch() -> Tensor:
+    def draw(rng: Random, part: Part) -> tuple[Tensor, ...]:
         side = int(rng.choice(list(by_side), p=odds / odds.sum()))
-        batch = [by_side[side][n] for n in rng.integers(len(by_side[side]), size=_PATCHES_A_BATCH // side**2)]
+        batch = part.of([by_side[side][n] for n in rng.integers(len(by_side[side]), size=_PATCHES_A_BATCH // side**2)])
         way = int(rng.integers(8))
         order = 1 + _turn(torch.arange(side**2).view(side, side), way).flatten()
         tokens = torch.stack(
@@ -84,13 +85,18 @@ def train_fusion(fusion: Fusion, episodes: Episodes, samples: list[Sample], rng:
         tokens = normalize(tokens - tokens.mean(2, keepdim=True), dim=-1)
         maps = _turn(torch.stack([each.maps for each in batch]), way).float()
         cover, known = _turn(torch.stack([each.truth for each in batch]), way).chunk(2, 1)
-        result = fusion(maps, torch.stack([each.facts for each in batch]), tokens)
-        present = (cover.sum((1, 2, 3)) > 0).float()
-        return (
-            mask_loss(result.cover, cover, known)
-            + 0.3 * mask_loss(result.touch, (cover > 0.03) * known, known)
-            + 0.2 * binary_cross_entropy_with_logits(result.presence, present)
-            + 0.15 * sum(mask_loss(draft, cover, known) for draft in result.drafts)
-        )
+        return maps, torch.stack([each.facts for each in batch]), tokens, cover, known
 
-    optimise(fusion, loss_of_a_batch, steps=steps, rate=3e-3)
+    return draw
+
+
+def fusion_loss(fusion: nn.Module, batch: tuple[Tensor, ...]) -> Tensor:
+    *inputs, cover, known = batch
+    result: Coarse = fusion(*inputs)
+    present = (cover.sum((1, 2, 3)) > 0).float()
+    return (
+        mask_loss(result.cover, cover, known)
+        + 0.3 * mask_loss(result.touch, (cover > 0.03) * known, known)
+        + 0.2 * binary_cross_entropy_with_logits(result.presence, present)
+        + 0.15 * sum(mask_loss(draft, cover, known) for draft in result.drafts)
+    )

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from fewseg.research.scenes.coco import Coco
-from fewseg.research.scenes.drawing import (
+from fewseg.research.default.scenes.coco import Coco
+from fewseg.research.default.scenes.drawing import (
     Random,
     Scene,
     blur,
@@ -16,7 +16,7 @@ from fewseg.research.scenes.drawing import (
     photograph,
     stroke,
 )
-from fewseg.research.scenes.materials import Material
+from fewseg.research.default.scenes.materials import Material
 from fewseg.types import Array
 
 

@@ -11,10 +11,10 @@ from safetensors.numpy import load_file, save_file
 
 from fewseg.files import atomic
 from fewseg.nets.encoder import PATCH, Encoder
-from fewseg.research.scenes.coco import Coco
-from fewseg.research.scenes.drawing import Random, Scene
-from fewseg.research.scenes.phantoms import phantom_cuts
-from fewseg.research.scenes.surfaces import mosaics, things_on_a_surface
+from fewseg.research.default.scenes.coco import Coco
+from fewseg.research.default.scenes.drawing import Random, Scene
+from fewseg.research.default.scenes.phantoms import phantom_cuts
+from fewseg.research.default.scenes.surfaces import mosaics, things_on_a_surface
 from fewseg.types import Array
 
 PHOTOS = "photos"
@@ -35,8 +35,8 @@ class Encoded:
     tokens: Array
 
 
-def _recipes(coco: Coco, seed: int, share: float) -> Iterator[tuple[str, Callable[[], list[Scene]]]]:
-    for index in range(max(1, round(share * len(coco.ids)))):
+def _recipes(coco: Coco, seed: int, share: float, photos: int) -> Iterator[tuple[str, Callable[[], list[Scene]]]]:
+    for index in range(min(max(1, photos), len(coco.ids))):
         rng = np.random.default_rng([seed, 0, index])
         sides = [PATCH * grid for grid in (24, int(rng.choice([18, 24])), 18)]
         yield f"{PHOTOS}-{index:04}", partial(coco.views, rng, index, sides)
@@ -47,9 +47,9 @@ def _recipes(coco: Coco, seed: int, share: float) -> Iterator[tuple[str, Callabl
             yield f"{kind}-{index:04}", partial(generate, rng, coco, side, _GROUP_SIZE)
 
 
-def build_corpus(coco: Coco, encoder: Encoder, folder: Path, *, seed: int, share: float) -> None:
-    """Draw and encode `share` of the full corpus into `folder`, skipping the groups that are there already."""
-    missing = {folder / f"{name}.safetensors": draw for name, draw in _recipes(coco, seed, share)}
+def build_corpus(coco: Coco, encoder: Encoder, folder: Path, *, seed: int, share: float, photos: int) -> None:
+    """Encode the first `photos` and `share` of the generated groups into `folder`, but for those already there."""
+    missing = {folder / f"{name}.safetensors": draw for name, draw in _recipes(coco, seed, share, photos)}
     missing = {path: draw for path, draw in missing.items() if not path.exists()}
     with ThreadPoolExecutor(1) as pool:
         for path, scenes in zip(missing, pool.map(lambda draw: draw(), missing.values()), strict=True):

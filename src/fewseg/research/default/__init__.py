@@ -1,0 +1,1 @@
+"""Training the default model, on COCO photos and generated scenes."""
