@@ -166,6 +166,16 @@ def test_auxiliary_pictures_bridge_a_gap_between_support_and_query():
     assert alone[4:].mean() - alone[:4].mean() < 0 < bridged[4:].min() - bridged[:4].max()
 
 
+def test_scc_evens_out_each_region_and_keeps_the_regions_apart():
+    noisy = (halves(1, 8)[:, 1:] + 0.15 * torch.randn(1, 1, 8, 8)).clamp(0, 1)
+    fused = (1 + 0.1 * torch.rand(1, 8, 8, 8)) * noisy
+
+    before, after = noisy.view(2, 32), (PoissonSeg.likeness(fused)[0] @ noisy.flatten()).view(2, 32)
+
+    assert (after.std(1) < before.std(1) / 5).all()
+    assert after[1].mean() - after[0].mean() > 0.8
+
+
 @pytest.mark.parametrize("build", [mlfcg, poissonseg])
 def test_the_order_of_the_classes_only_orders_the_result(build):
     network = build().eval()

@@ -89,8 +89,9 @@ class PoissonSeg(EpisodicNetwork[References]):
 
     @staticmethod
     def likeness(fused: Tensor) -> Tensor:
-        """The (B, h w, h w) weights of Eq. 9."""
-        return affinity(normalize(fused.flatten(2).mT, dim=2, eps=1e-4), squarings=0)
+        """The (B, h w, h w) weights of Eq. 9. Unless the vectors are centred, all cosines are near 1."""
+        vectors = fused.flatten(2).mT
+        return affinity(normalize(vectors - vectors.mean(1, keepdim=True), dim=2, eps=1e-4), squarings=0)
 
     def segment(self, guides: Sequence[References], queries: Tensor) -> list[Tensor]:
         fused = self.similarity(guides, queries)
