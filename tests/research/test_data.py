@@ -103,11 +103,15 @@ def test_setting_2_removes_the_training_slices_that_show_a_scored_organ(data):
     assert {each for item in everything(second.train) for each in np.unique(item.load().labels)} == {0, 1, 4}
 
 
-@pytest.mark.parametrize("form", ["{},{}\n", '"{}.png", {}\r\n\r\n'])
+@pytest.mark.parametrize("form", ["{},{}\n", "{};{}\n", '"{}", {}\r\n\r\n'])
 def test_a_groups_table_keeps_each_group_on_one_side(tmp_path, form):
     layouts.plain(tmp_path, classes=4, each=4)
-    rows = (form.format(f"{label}-{number}", f"video {number}") for label in range(1, 5) for number in range(4))
-    (tmp_path / "groups.csv").write_text("Image,Group\n" + "".join(rows), encoding="utf-8-sig")
+    rows = (
+        form.format(f"{label}-{number}" + ".png" * (label % 2), f"video {number}")
+        for label in range(1, 5)
+        for number in range(4)
+    )
+    (tmp_path / "groups.csv").write_text(form.format("Image", "Group") + "".join(rows), encoding="utf-8-sig")
 
     split = opened(tmp_path, "pascal")(0)
 
@@ -118,7 +122,7 @@ def test_a_groups_table_keeps_each_group_on_one_side(tmp_path, form):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        ("image;group\n", "names its columns"),
+        ("My videos\n", "names its columns"),
         ("image,group\n1-0,a\n", "no group for 1-1"),
         ("image,group\nx,a\nx,b", "twice"),
     ],

@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from fewseg.errors import InputError
-from fewseg.formats.labels.reading import reading
 from fewseg.nets.settings import NetworkSettings, Settings, Share
 
 SHIPPED = {path.stem: path for path in sorted(Path(str(files("fewseg.research") / "configs")).glob("*.toml"))}
@@ -80,8 +79,10 @@ def _tables(name: str, folder: Path, visited: tuple[Path, ...]) -> dict[str, Any
         raise InputError(f"There is no config {name!r}. Give a TOML file, or one of: {', '.join(SHIPPED)}.")
     if path in visited:
         raise InputError(f"{path} has itself as its base. Name another config.")
-    with reading(path):
+    try:
         own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8 ({error}). Correct it.") from error
     tables = _tables(str(own.pop("base")), path.parent, (*visited, path)) if "base" in own else {}
     for key, table in own.items():
         inherited = tables.get(key, {})

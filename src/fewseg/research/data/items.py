@@ -1,7 +1,7 @@
 """A data set as pictures, and its division into what training sees and what is scored."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -100,7 +100,12 @@ def labelled_photo(image: Source, read_labels: Callable[[], Array]) -> Labelled:
     return Labelled(to_rgb(picture.pixels), labels.astype(np.int16))
 
 
+def levels(root: Path, pattern: str) -> Iterator[list[Path]]:
+    """The matches in `root`, then one, two and three folders down: wherever the archives were unpacked or linked."""
+    for depth in range(4):
+        yield sorted(path for path in root.glob("*/" * depth + pattern) if "__MACOSX" not in path.parts)
+
+
 def find(root: Path, pattern: str) -> list[Path]:
-    """The matches in `root` or up to three folders down, wherever the archives were unpacked. The nearest win."""
-    levels = (sorted(root.glob("*/" * depth + pattern)) for depth in range(4))
-    return next(filter(None, ([path for path in level if "__MACOSX" not in path.parts] for level in levels)), [])
+    """The nearest matches."""
+    return next(filter(None, levels(root, pattern)), [])

@@ -60,17 +60,21 @@ def plain_photos(root: Path, least_area: int) -> Photos | None:
 def read_rows(path: Path, *columns: str) -> list[dict[str, str]]:
     """A table's rows, by its columns' names in lower case."""
     with reading(path):
-        rows = [[cell.strip() for cell in row] for row in csv.reader(load_lines(path)) if any(row)]
-    header = [name.lower() for name in rows[0]] if rows else []
-    if not set(columns) <= set(header):
-        raise InputError(f"{path} must begin with a line that names its columns, with commas: {','.join(columns)}.")
-    return [dict(zip(header, row + [""] * len(header), strict=False)) for row in rows[1:]]
+        lines = load_lines(path)
+    for delimiter in ",;\t":
+        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter) if any(row)]
+        header = [name.lower() for name in rows[0]] if rows else []
+        if set(columns) <= set(header):
+            return [dict(zip(header, row + [""] * len(header), strict=False)) for row in rows[1:]]
+    raise InputError(f"{path} must begin with a line that names its columns, such as {','.join(columns)}.")
 
 
 def read_column(path: Path, *, key: str, value: str) -> dict[str, str]:
     """A column by image. An image is named with or without its extension."""
     column: dict[str, str] = {}
     for row in read_rows(path, key, value):
+        if not row[key]:
+            raise InputError(f"{path} has a row that names no image. Fill it in, or delete it.")
         name = Path(row[key].replace("\\", "/"))
         for spelling in (name.as_posix(), (name.parent / stem_of(name)).as_posix()):
             column.setdefault(spelling, row[value])

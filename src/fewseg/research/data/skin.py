@@ -13,7 +13,7 @@ from fewseg.formats.pictures import read_mask, read_picture
 from fewseg.formats.sources import Source
 from fewseg.ops.display import to_rgb
 from fewseg.research.config import DataSettings
-from fewseg.research.data.items import Item, Labelled, Pool, find, labelled_photo, shuffled, source_of
+from fewseg.research.data.items import Item, Labelled, Pool, find, labelled_photo, levels, shuffled, source_of
 from fewseg.research.data.plain import open_plain, read_column, read_rows
 from fewseg.types import UNLABELLED, Array, Image
 
@@ -42,7 +42,7 @@ def read_lesions(root: Path) -> dict[str, Lesion]:
         diagnoses = read_column(table, key="image", value="diagnosis")
         if missing := [stem for stem in plain.pairs if not diagnoses.get(stem)]:
             raise InputError(f"{table} gives no diagnosis for {missing[0]}. Add a row for each image.")
-        has_ids = "lesion_id" in read_rows(table)[0] and not (root / "groups.csv").is_file()
+        has_ids = "lesion_id" in read_rows(table, "image")[0] and not (root / "groups.csv").is_file()
         groups = read_column(table, key="image", value="lesion_id") if has_ids else plain.groups
         return {
             stem: Lesion(image, diagnoses[stem].lower(), groups[stem] or stem, partial(plain.labels, stem))
@@ -53,7 +53,7 @@ def read_lesions(root: Path) -> dict[str, Lesion]:
     groups = {}
     for table in find(root, "ISIC_2019_Training_Metadata.csv"):
         groups |= read_column(table, key="image", value="lesion_id")
-    files = {path.name: path for path in sorted(root.rglob("ISIC_*.??g"))}
+    files = {path.name: path for level in levels(root, "ISIC_*.??g") for path in level}
     lesions = {}
     for name, diagnosis in diagnoses.items():
         if not (image := files.get(f"{name}.jpg")):
