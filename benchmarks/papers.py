@@ -27,6 +27,15 @@ RUNS = {
     "chaos-organs": ("poissonseg-chaos-cpu-organs", "chaos_t2", (0,)),
     "btcv": ("poissonseg-btcv-cpu", "btcv", (0,)),
 }
+AUXILIARY = {"skin": (0, 1, 5, 10), "chaos": (0, 1, 5)}
+# The default model fits for each episode, so it gets only the first ones: by data and shots.
+DEFAULT_EPISODES = {
+    "voc2007": {1: 100, 5: 40},
+    "coco": {1: 200, 5: 80},
+    "ham10000": {1: 60},
+    "chaos_t2": {1: 4},
+    "btcv": {1: 2},
+}
 
 
 def run(*arguments):
@@ -52,17 +61,8 @@ def measure(name, data, out):
         score(f"{name}.{shots}", *checkpoints, "--shots", shots, *fewer)
         if "-" not in name:
             score(f"{name}-untrained.{shots}", "--baseline", "--shots", shots)
-    for count in (0, 1, 5, 10) if name in ("skin", "chaos") else ():
+    for count in AUXILIARY.get(name, ()):
         score(f"{name}-m{count}.1", *checkpoints, "--auxiliary", count)
-
-
-DEFAULT_EPISODES = {
-    "voc2007": {1: 100, 5: 40},
-    "coco": {1: 200, 5: 80},
-    "ham10000": {1: 60},
-    "chaos_t2": {1: 4},
-    "btcv": {1: 2},
-}
 
 
 def cases(path):

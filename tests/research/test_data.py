@@ -57,6 +57,15 @@ def test_isic_merges_both_years_and_shares_out_each_diagnosis(data, caplog):
     assert (folds(0).test.tagged[1][0].load().labels == UNLABELLED).all()
 
 
+def test_own_photos_with_a_diagnosis_and_no_mask_are_auxiliary(tmp_path):
+    layouts.plain(tmp_path, classes=1, each=5)
+    (tmp_path / "diagnosis.csv").write_text("image,diagnosis\n" + "".join(f"1-{n},Naevus\n" for n in range(5)))
+    for number in (0, 3):
+        (tmp_path / f"masks/1-{number}.png").unlink()
+    pool = opened(tmp_path, "isic")(None).train
+    assert (len(pool.annotated), {item.name for item in pool.auxiliary}) == (3, {"1-0", "1-3"})
+
+
 @pytest.mark.parametrize(("layout", "name"), [("chaos_dicom", "chaos"), ("chaos_nifti", "chaos"), ("btcv", "btcv")])
 def test_scans_come_out_upright_on_the_papers_grid_with_the_four_organs(data, layout, name):
     pool = opened(data(layout), name)(None).train

@@ -50,11 +50,11 @@ def test_training_teaches_a_network_to_segment_classes_that_it_never_saw(runs, s
 
 
 def test_a_saved_list_gives_the_same_scores_under_another_seed(scored, small, data, tmp_path):
-    given = (small("mlfcg-coco-cpu", size=32), "--data", data("plain"), "--baseline", "--episodes", 3)
-    first, out = scored(*given, "--seed", 1, "--save-episodes", tmp_path / "list.json")
+    given = (small("mlfcg-coco-cpu", size=32), "--data", data("plain"), "--baseline")
+    first, out = scored(*given, "--episodes", 3, "--seed", 1, "--save-episodes", tmp_path / "list.json")
 
     assert scored(*given, "--load-episodes", tmp_path / "list.json")[0]["folds"] == first["folds"]
-    assert scored(*given)[0]["folds"] != first["folds"]
+    assert scored(*given, "--episodes", 3)[0]["folds"] != first["folds"]
     assert first["miou"] == pytest.approx(np.mean([fold["miou"] for fold in first["folds"]]))
     assert [line.split()[0] for line in out.splitlines() if line[0] != " "] == ["fold"] * 4 + ["mean"]
 
@@ -79,6 +79,20 @@ def test_what_a_model_has_trained_on_is_never_scored(runs, command, data):
     assert "held out fold 0 of coco" in refusal("mlfcg-coco-cpu", "--checkpoint", runs / "mlfcg", "--fold", 1)
     assert "was trained on thing 1" in refusal("mlfcg-pascal-cpu", "--checkpoint", runs / "mlfcg", "--fold", 0)
     assert "learned from COCO's classes" in refusal("mlfcg-coco-cpu")
+
+
+def test_a_training_picture_that_has_moved_to_the_scored_side_is_refused(runs, command, data, tmp_path):
+    changed = shutil.copytree(data("plain"), tmp_path / "changed")
+    for path in changed.glob("*/1-0.png"):
+        path.unlink()
+    status, _, err = command("evaluate", runs / "mlfcg.toml", "--data", changed, "--checkpoint", runs / "mlfcg")
+    assert (status, "trained on pictures or patients that this fold scores" in err) == (2, True)
+
+
+def test_missing_weights_are_an_error_and_no_score_of_zero(command, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEWSEG_WEIGHTS", str(tmp_path))
+    status, out, err = command("evaluate", "mlfcg-pascal-cpu", "--data", data("pascal"), "--fold", 1)
+    assert (status, out, "model.safetensors is missing" in err) == (2, "", True)
 
 
 def test_the_default_model_is_scored_without_a_checkpoint(scored, data):

@@ -11,7 +11,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from fewseg.errors import InputError
 from fewseg.nets.checkpoint import Checkpoint
 from fewseg.research.config import SHIPPED, load_config
-from tests.jobs import contents
+from tests.jobs import contents, save
+from tests.research import layouts
 
 pytestmark = pytest.mark.usefixtures("random_backbones")
 
@@ -130,6 +131,18 @@ def test_a_finished_or_unfinished_run_is_never_replaced_by_another(command, skin
         assert command(*skin, "--out", out)[0] == 0
     assert "already finished" in command(*skin, "--out", out)[2]
     assert Checkpoint(out).card.classes == ("bcc", "bkl", "df", "nv", "vasc")
+
+
+def test_a_damaged_picture_is_passed_over_and_changed_masks_are_another_run(command, small, tmp_path):
+    data = layouts.plain(tmp_path / "data", classes=1, each=4)
+    (data / "images/1-2.png").write_bytes(b"no picture")
+    arguments = ("train", small("mlfcg-coco-cpu", size=32), "--data", data, "--fold", "none", "--steps", 4)
+
+    status, _, err = command(*arguments, "--out", tmp_path / "run")
+    assert (status, err.count("1-2.png"), "Training goes on" in err) == (0, 1, True)
+
+    save(data / "masks/1-0.png", layouts.photo(1, 1)[1])
+    assert "differs from this one in: pictures" in command(*arguments, "--out", tmp_path / "run")[2]
 
 
 def test_a_run_that_diverges_stops_and_leaves_no_checkpoint(command, small, data, tmp_path):

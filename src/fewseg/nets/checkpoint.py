@@ -33,12 +33,13 @@ class _Version(BaseModel):
 
 
 class Card(_Version):
-    """A network's structure, and the data set, fold and classes that it was trained on."""
+    """A network's structure, and the data set, fold, classes and hashed groups of pictures that it was trained on."""
 
     network: NetworkSettings
     data: str
     fold: int | None
     classes: tuple[str, ...]
+    groups: tuple[str, ...] = ()
     recipe: dict[str, Any] = {}
 
 

@@ -32,6 +32,7 @@ class EpisodicNetwork(nn.Module, ABC, Generic[Guide]):
     """A frozen `trunk`, then trained layers. Pictures are `size` pixels square; `auxiliary` is M."""
 
     guide_type: type[Guide]
+    takes_auxiliary = False
 
     def __init__(self, trunk: Trunk, *, size: int, auxiliary: int = 0) -> None:
         super().__init__()

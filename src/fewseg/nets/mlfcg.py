@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
 
 from fewseg.nets.csff import CrossScaleFusion
 from fewseg.nets.episodic import EpisodicNetwork, full_precision, log_chances
@@ -13,7 +12,7 @@ from fewseg.nets.settings import MlfcgSettings
 from fewseg.nets.trunks import resnet_trunk
 from fewseg.ops.allocation import allocate
 from fewseg.ops.fuzzy import cluster_prototypes
-from fewseg.ops.pooling import masked_average
+from fewseg.ops.pooling import masked_average, shrink
 
 _SHARE_A_PROTOTYPE = 100 / 60**2
 """ASGNet's rule: a prototype for each 100 cells of mask on a 60 x 60 map."""
@@ -61,7 +60,7 @@ class Mlfcg(EpisodicNetwork[Prototypes]):
     def learn(self, support: Tensor, cover: Tensor, auxiliary: Tensor) -> Prototypes:
         levels = []
         for features in self._pyramid(support):
-            masks = adaptive_avg_pool2d(cover[:, 1:], (features.shape[2], features.shape[3]))
+            masks = shrink(cover[:, 1:], features.shape[2:])
             levels.append(tuple(self._prototypes(features, shots) for shots in masks.unbind(1)))
         return Prototypes(tuple(levels))
 
@@ -76,7 +75,7 @@ class Mlfcg(EpisodicNetwork[Prototypes]):
 
     def loss(self, outputs: Sequence[Tensor], truth: Tensor) -> Tensor:
         """Eq. 11: the result's cross-entropy, plus sigma times the mean of the scales', on twice the finest grid."""
-        truth = adaptive_avg_pool2d(truth, 2 * outputs[0].shape[-1])
+        truth = shrink(truth, [2 * side for side in outputs[0].shape[2:]])
         truth = torch.cat([truth[:, :1], self.settings.emphasis * truth[:, 1:]], 1)
         final, *scales = (
             -(truth * log_chances(each, truth.shape[2:])).sum() / truth.sum().clamp_min(1) for each in outputs
@@ -86,7 +85,7 @@ class Mlfcg(EpisodicNetwork[Prototypes]):
     def _pyramid(self, features: Tensor) -> list[Tensor]:
         """Each level is half as fine as the one before: 60, 30, 15 and 8 cells from 473 pixels."""
         sides = (-(-features.shape[-1] // 2**level) for level in range(1, self.settings.levels))
-        return [features, *(adaptive_avg_pool2d(features, side) for side in sides)]
+        return [features, *(shrink(features, (side, side)) for side in sides)]
 
     def _prototypes(self, features: Tensor, masks: Tensor) -> Tensor:
         """CGP on each of (S, D, h, w) shots that shows the class in its (S, h, w) mask. A small mask gets its mean."""

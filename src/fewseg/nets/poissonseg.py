@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, normalize
+from torch.nn.functional import normalize
 
 from fewseg.nets.episodic import EpisodicNetwork, full_precision, log_chances
 from fewseg.nets.scc import ConsistencyCalibration, affinity
 from fewseg.nets.settings import PoissonSegSettings
 from fewseg.nets.trunks import vgg_halves
 from fewseg.ops.poisson import class_confidence, neighbour_graph, poisson_learning
-from fewseg.ops.pooling import local_prototypes, masked_average
+from fewseg.ops.pooling import local_prototypes, masked_average, shrink
 
 _SHARPNESS = 3.0
 _SMOOTHING = 1.0
@@ -44,7 +44,7 @@ class PoissonSeg(EpisodicNetwork[References]):
         trunk, encoder, channels = vgg_halves(settings.backbone, depth=settings.depth, frozen=settings.frozen)
         super().__init__(trunk, size=settings.size, auxiliary=settings.auxiliary if settings.poisson else 0)
         self.settings = settings
-        self.spreading = settings.poisson
+        self.takes_auxiliary = self.spreading = settings.poisson
         width = settings.width
         self.encoder = encoder
         self.dropout = nn.Dropout2d(settings.dropout)
@@ -64,7 +64,7 @@ class PoissonSeg(EpisodicNetwork[References]):
     @full_precision
     def learn(self, support: Tensor, cover: Tensor, auxiliary: Tensor) -> References:
         window = self.settings.window
-        cover = adaptive_avg_pool2d(cover, (support.shape[2], support.shape[3]))
+        cover = shrink(cover, support.shape[2:])
         vertices = local_prototypes(torch.cat([support, auxiliary]), window)
         groups = torch.arange(len(vertices), device=vertices.device).repeat_interleave(vertices.shape[1])
         labels = local_prototypes(cover, window).flatten(0, 1)

@@ -47,7 +47,9 @@ class MiddleOfResNet(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         with torch.device("meta"):
-            self.resnet = timm.create_model(name, features_only=True, output_stride=8, out_indices=(2, 3))
+            self.resnet = timm.create_model(
+                name.partition(".")[0], features_only=True, output_stride=8, out_indices=(2, 3)
+            )
         self.channels: int = sum(self.resnet.feature_info.channels())
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -67,7 +69,7 @@ def vgg_halves(name: str, *, depth: int, frozen: int) -> tuple[Trunk, nn.Sequent
     The fourth pooling is left out and the convolutions after it are dilated.
     """
     with torch.device("meta"):
-        features = timm.create_model(name).features
+        features = timm.create_model(name.partition(".")[0]).features
     weights = backbone_weights(name)
     _load(features, weights, prefix="features.")
     stages: list[list[nn.Module]] = []

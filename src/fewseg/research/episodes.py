@@ -137,7 +137,9 @@ def load_episodes(path: Path, fold: int, split: Split) -> list[Episode]:
             if not entry["support"] or not entry["queries"]:
                 raise InputError("An episode has no support or no query.")
             parts = (tuple(tagged[name] for name in entry[part]) for part in _PARTS)
-            episodes.append(Episode((classes[entry["class"]],), *parts))
+            episodes.append(episode := Episode((classes[entry["class"]],), *parts))
+            if {item.group for item in episode.support} & {item.group for item in episode.queries}:
+                raise InputError(f"{entry['queries'][0]!r} has a support picture from its own patient or group.")
         if not episodes:
             raise InputError(f"It has no episode of fold {fold}. Give one of its folds as --fold.")
     return episodes

@@ -55,6 +55,8 @@ def evaluate(
             "The shipped default model learned from COCO's classes, so it cannot be scored on them. Give a "
             "--checkpoint, such as one from `fewseg train default-coco-cpu --fold F`, or --baseline."
         )
+    if load and (shots, auxiliary, episodes, seed) != (1, None, None, 0):
+        raise InputError("A list of episodes settles --shots, --auxiliary, --episodes and --seed. Leave them out.")
     chosen = _by_fold([Checkpoint(folder) for folder in checkpoints], config, fold)
     if auxiliary is None:
         auxiliary = config.network.auxiliary if isinstance(config.network, PoissonSegSettings) else 0
@@ -62,10 +64,10 @@ def evaluate(
     folds, plans = open_data(data, config.data), {}
     for number, checkpoint in chosen.items():
         split = folds(number)
-        _check_unseen(checkpoint, split)
+        _check_unseen(checkpoint, split, config)
         count = episodes or config.evaluate.episodes
         drawn = None if load else scored_episodes(split, shots=shots, auxiliary=auxiliary, count=count, seed=seed)
-        plans[number] = split, drawn or load_episodes(load or Path(), number, split)[:episodes]
+        plans[number] = split, drawn or load_episodes(load or Path(), number, split)
     if save:
         save_episodes(save, plans)
 
@@ -102,10 +104,15 @@ def _by_fold(checkpoints: Sequence[Checkpoint], config: Config, fold: int | None
     return dict(sorted(chosen.items())) or dict.fromkeys(folds)
 
 
-def _check_unseen(checkpoint: Checkpoint | None, split: Split) -> None:
+def _check_unseen(checkpoint: Checkpoint | None, split: Split, config: Config) -> None:
     scored = {split.names[each] for each in split.test.classes}
     if checkpoint and (seen := sorted(scored & set(checkpoint.card.classes))):
         raise InputError(f"{checkpoint.folder} was trained on {', '.join(seen)}, which this fold scores as unseen.")
+    if checkpoint and checkpoint.card.data == config.data.name and split.test.groups & set(checkpoint.card.groups):
+        raise InputError(
+            f"{checkpoint.folder} was trained on pictures or patients that this fold scores. Files that are added or "
+            "removed move the split: score on the folder as it was, or train again."
+        )
 
 
 def _method(

@@ -1,10 +1,13 @@
 """Augmented training episodes for the papers' networks, as pictures or from a bank of the frozen trunk's features."""
 
+import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from numpy.random import Generator
 from skimage.segmentation import felzenszwalb
 from torch import Tensor
@@ -25,6 +28,11 @@ from fewseg.types import UNLABELLED, Array
 _SUPERPIXEL_SHARE = 400 / 256**2
 """The least area of a superpixel, as in SSL-ALPNet."""
 _DARKEST_BODY = 8
+_BANK_BYTES = 4_000_000_000
+"""Beyond this, features come from the cache on disk, or are computed again."""
+_TRIES = 20
+
+_log = logging.getLogger(__name__)
 
 
 class Shown(NamedTuple):
@@ -32,6 +40,10 @@ class Shown(NamedTuple):
 
     picture: Tensor
     maps: Tensor
+
+
+def _bytes_of(shown: Shown) -> int:
+    return shown.picture.nbytes + shown.maps.nbytes
 
 
 def augment(rgb: Array, maps: Array, settings: AugmentSettings, seed: int) -> Shown:
@@ -74,7 +86,8 @@ class Exercises:
     augmentation: AugmentSettings
     settings: TrainSettings
     reader: TrunkReader | None
-    _bank: dict[tuple[Item, int], Shown] = field(default_factory=dict)
+    _bank: LRUCache[tuple[Item, int], Shown] = field(default_factory=lambda: LRUCache(_BANK_BYTES, _bytes_of))
+    _faults: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._classes = usable_classes(self.pool, self.settings.shots)
@@ -91,11 +104,26 @@ class Exercises:
         return len(self._queries)
 
     def __call__(self, rng: Generator, part: Part) -> list[Exercise]:
-        return [self._exercise(each) for each in part.of(rng.spawn(self.settings.batch))]
+        return [self._readable(each) for each in part.of(rng.spawn(self.settings.batch))]
 
     def sample(self, count: int) -> list[Tensor]:
         """Up to `count` of the pictures, or their features, from all through the pool."""
-        return [self._shown(item, 0).picture for item in self._queries[:: -(-len(self._queries) // count)]]
+        pictures = []
+        for item in self._queries[:: -(-len(self._queries) // count)]:
+            with suppress(InputError):
+                pictures.append(self._shown(item, 0).picture)
+        return pictures or [self._shown(self._queries[0], 0).picture]
+
+    def _readable(self, rng: Generator) -> Exercise:
+        """An episode with a bad picture is drawn again. Stopping would stop each resumed run at the same step."""
+        for _ in range(_TRIES):
+            try:
+                return self._exercise(rng)
+            except InputError as error:
+                if str(error) not in self._faults:
+                    self._faults.add(str(error))
+                    _log.warning("%s Training goes on without it.", error)
+        return self._exercise(rng)
 
     def _exercise(self, rng: Generator) -> Exercise:
         settings = self.settings

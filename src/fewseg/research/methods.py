@@ -1,13 +1,15 @@
 """What can be scored, each as a function from an episode to its queries' masks."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
+from torch import Tensor
 
-from fewseg.errors import InputError
 from fewseg.inference.engine import Engine
+from fewseg.inference.shots import labels_in
 from fewseg.inference.trained import Trained
 from fewseg.nets.csff import resize
 from fewseg.research.data.items import Item, Labelled
@@ -16,10 +18,10 @@ from fewseg.types import Array, ExampleSet, Image, LabelMap
 
 Method = Callable[[Episode], Iterator[Array]]
 
-_REMEMBERED = 400
+_REMEMBERED_BYTES = 1_500_000_000
 
 
-@lru_cache(_REMEMBERED)
+@cached(LRUCache(_REMEMBERED_BYTES, getsizeof=lambda pair: pair.rgb.nbytes + pair.labels.nbytes))
 def loaded(item: Item) -> Labelled:
     return item.load()
 
@@ -31,11 +33,13 @@ def _one_class(item: Item, label: int) -> Array:
 
 
 def network_method(trained: Trained[Any]) -> Method:
-    features = lru_cache(_REMEMBERED)(lambda item: trained.features(loaded(item).rgb))
+    @cached(LRUCache(_REMEMBERED_BYTES, getsizeof=lambda tensor: tensor.nbytes))
+    def features(item: Item) -> Tensor:
+        return trained.features(loaded(item).rgb)
 
     def segment(episode: Episode) -> Iterator[Array]:
         labels = [_one_class(item, episode.classes[0]) for item in episode.support]
-        others = episode.auxiliary if trained.network.auxiliary else ()
+        others = episode.auxiliary if trained.network.takes_auxiliary else ()
         guide = trained.learn([*map(features, episode.support)], labels, [1], [*map(features, others)])
         for query in episode.queries:
             logits = trained.logits(guide, features(query))
@@ -51,15 +55,14 @@ def default_method(engine: Engine) -> Method:
         return Image(loaded(item).rgb)
 
     def segment(episode: Episode) -> Iterator[Array]:
-        examples = (
+        examples = tuple(
             LabelMap(item.name, picture(item), _one_class(item, episode.classes[0])) for item in episode.support
         )
         unlabelled = [partial(picture, item) for item in episode.auxiliary]
-        try:
-            fit = engine.fit(ExampleSet(tuple(examples), {1: "target"}), unlabelled)
-        except InputError:  # The support set shows only the class, or only background. That is the model's miss.
+        if len(frozenset.union(*(labels_in(each.labels) for each in examples))) < 2:  # Nothing to learn from: a miss.
             yield from (np.zeros(picture(query).shape, bool) for query in episode.queries)
             return
+        fit = engine.fit(ExampleSet(examples, {1: "target"}), unlabelled)
         yield from (engine.predict(fit, picture(query)).labels > 0 for query in episode.queries)
 
     return segment

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 from lightning_fabric import Fabric
+from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.strategies.ddp import DDPStrategy
 
 from fewseg.errors import InputError
@@ -49,7 +50,7 @@ def train(
     fold = None if config.train.withhold == "voc" else fold
     split = open_data(data, config.data)(fold)
     recipe = {**config.model_dump(mode="json", exclude={"evaluate"}), "fold": fold, "seed": seed, "steps": steps}
-    recipe["pictures"] = digest([(item.name, sorted(item.classes)) for item in split.train.annotated])
+    recipe["pictures"] = split.train.fingerprint()
 
     with ExitStack() as stack:
         if fabric.is_global_zero:
@@ -77,7 +78,14 @@ def train(
         Loop(fabric, network, out, seed, recipe).run(phases)
         if fabric.is_global_zero:
             classes = tuple(split.names[each] for each in pool.classes)
-            card = Card(network=config.network, data=config.data.name, fold=fold, classes=classes, recipe=recipe)
+            card = Card(
+                network=config.network,
+                data=config.data.name,
+                fold=fold,
+                classes=classes,
+                groups=tuple(sorted(pool.groups)),
+                recipe=recipe,
+            )
             save_checkpoint(out, network, card)
             (out / STATE).unlink()
             shutil.rmtree(out / _CORPUS, ignore_errors=True)
@@ -101,6 +109,7 @@ def _fabric(device: str, processes: int, precision: str) -> Fabric:
         devices=[chosen.index] if processes == 1 and chosen.index is not None else processes,
         strategy=DDPStrategy(find_unused_parameters=True, broadcast_buffers=False) if processes > 1 else "auto",
         precision=modes[precision],
+        plugins=[LightningEnvironment()],  # Or, in a Slurm job, its number of tasks would overrule `processes`.
     )
 
 

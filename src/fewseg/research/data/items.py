@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,8 +13,11 @@ import numpy as np
 from fewseg.errors import InputError
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source
+from fewseg.inference.digests import digest
 from fewseg.ops.display import to_rgb
 from fewseg.types import Array, Image
+
+_HASHED = 300
 
 
 class Labelled(NamedTuple):
@@ -51,6 +55,19 @@ class Pool:
     def showing(self) -> Mapping[int, Sequence[Item]]:
         """The annotated pictures of each class."""
         return {each: [item for item in self.annotated if each in item.classes] for each in self.classes}
+
+    @cached_property
+    def groups(self) -> frozenset[str]:
+        """Short hashes of the groups' names, which may identify patients."""
+        return frozenset(digest(item.group)[:10] for item in (*self.annotated, *self.auxiliary))
+
+    def fingerprint(self) -> str:
+        """A hash of the annotated pictures' names and classes, and of the content of up to a few hundred."""
+        contents = []
+        for item in self.annotated[:: 1 + len(self.annotated) // _HASHED]:
+            with suppress(InputError):
+                contents.append(digest(*item.load()))
+        return digest([(item.name, sorted(item.classes)) for item in self.annotated], contents)
 
     @cached_property
     def tagged(self) -> Mapping[int, Sequence[Item]]:

@@ -18,9 +18,10 @@ LAYOUT = "images/NAME with masks/NAME"
 
 @dataclass(frozen=True, eq=False)
 class Plain:
-    """By stem: each image with its mask, and each one's group."""
+    """By stem: all the images, those that have a mask with it, and each image's group."""
 
     masks: MaskFiles
+    images: Mapping[str, Source]
     pairs: Mapping[str, tuple[Source, Source]]
     groups: Mapping[str, str]
 
@@ -35,13 +36,13 @@ def open_plain(root: Path) -> Plain | None:
     if strays := [mask.name for mask in masks.sources if mask.stem not in images]:
         raise InputError(f"{root / 'masks' / strays[0]} has no image of the same name in {root / 'images'}.")
     pairs = {mask.stem: (images[mask.stem], mask) for mask in masks.sources}
-    groups = {stem: stem for stem in pairs}
+    groups = {stem: stem for stem in images}
     if (table := root / "groups.csv").is_file():
         listed = read_column(table, key="image", value="group")
         if missing := [stem for stem in pairs if not listed.get(stem)]:
             raise InputError(f"{table} gives no group for {missing[0]}. Add a row for each image.")
-        groups = {stem: listed[stem] for stem in pairs}
-    return Plain(masks, pairs, groups)
+        groups = {stem: listed.get(stem, "") for stem in images}
+    return Plain(masks, images, pairs, groups)
 
 
 def plain_photos(root: Path, least_area: int) -> Photos | None:

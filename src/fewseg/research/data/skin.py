@@ -44,9 +44,11 @@ def read_lesions(root: Path) -> dict[str, Lesion]:
             raise InputError(f"{table} gives no diagnosis for {missing[0]}. Add a row for each image.")
         has_ids = "lesion_id" in read_rows(table, "image")[0] and not (root / "groups.csv").is_file()
         groups = read_column(table, key="image", value="lesion_id") if has_ids else plain.groups
+        outlines = {stem: partial(plain.labels, stem) for stem in plain.pairs}
         return {
-            stem: Lesion(image, diagnoses[stem].lower(), groups[stem] or stem, partial(plain.labels, stem))
-            for stem, (image, _) in plain.pairs.items()
+            stem: Lesion(image, diagnoses[stem].lower(), groups[stem] or stem, outlines.get(stem))
+            for stem, image in plain.images.items()
+            if diagnoses.get(stem)
         }
     if not (diagnoses := dict(_isic_diagnoses(root))):
         return {}
