@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,8 @@ from fewseg.types import Array
 
 _VALUES_AT_ONCE = 4_000_000
 _LOGITS_PER_ODDS = 1.5
+_HOPELESS = -10.0
+"""Beside background, a class that stays below this logit changes no label, and no `float16` confidence."""
 
 
 def sensitivity_shift(sensitivity: float) -> float:
@@ -54,7 +57,6 @@ class Judge:
 
     def paint(self, bands: Iterable[Tensor], height: int, labels: Array, confidence: Array) -> None:
         """Fill (H, W) arrays from consecutive (classes, rows, w) bands of logits that are `height` rows in all."""
-        table = np.array([0, *self.ids], labels.dtype)
         centres = ((torch.arange(len(labels), dtype=torch.float64) + 0.5) * height / len(labels) - 0.5).clamp(
             0, height - 1
         )
@@ -62,12 +64,15 @@ class Judge:
         done, end, last_row = 0, 0, None
         for fresh in bands:
             band = fresh if last_row is None else torch.cat([last_row, fresh], 1)
+            peaks = band.amax((1, 2))
+            kept = ~(peaks < peaks.max().clamp_max(_HOPELESS if self.background else -torch.inf))
+            live, table = band[kept], np.array([0, *compress(self.ids, kept.tolist())], labels.dtype)
             end += fresh.shape[1]
             ready = int((centres <= end - 1).sum())
             for first in range(done, ready, step):
                 rows = slice(first, min(first + step, ready))
                 at = centres[rows] - (end - band.shape[1])
-                logits = torch.lerp(band[:, at.long()], band[:, at.ceil().long()], at.frac().float()[:, None])
+                logits = torch.lerp(live[:, at.long()], live[:, at.ceil().long()], at.frac().float()[:, None])
                 winner, chance = self.choose(interpolate(logits, labels.shape[1], mode="linear"))
                 labels[rows], confidence[rows] = table[winner.numpy()], chance.half().numpy()
             done, last_row = ready, band[:, -1:]

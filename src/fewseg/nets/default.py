@@ -1,6 +1,6 @@
 """The default model: guidance maps, their fusion, and detail."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from fewseg.nets.detail import Detail, detail_clues
 from fewseg.nets.fusion import Fusion
 from fewseg.nets.guidance import guidance_facts, guidance_maps
 from fewseg.nets.guide import Guide
-from fewseg.nets.pixels import expand
 from fewseg.nets.views import View
 
 WEIGHTS = Path(str(files("fewseg.nets") / "weights" / "default.safetensors"))
@@ -20,6 +19,8 @@ _LENIENCE = 0.3
 """Added to every logit: the cut that gives the best IoU lies below a probability of one half."""
 _SURELY_PRESENT = 2.0
 """Below this logit of presence, the whole mask is held back by the difference."""
+_DETAILED_AT_ONCE = 150_000
+"""Pixels of all classes together. Larger maps come fresh from the system each time, which costs as much as the work."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,13 @@ class Evidence:
     view: View
     maps: Tensor
     facts: Tensor
-    pixel_inputs: Tensor
+    pixel_centre: Tensor
     pixel_logits: Tensor
 
     @classmethod
     def gather(cls, guide: Guide, view: View) -> "Evidence":
-        inputs = expand(view.pixels.flatten(1), guide.pixels.centre)
-        logits = guide.pixels(inputs).unflatten(2, view.rgb.shape[:2])
-        return cls(view, guidance_maps(guide, view, logits), guidance_facts(guide, view), inputs, logits)
+        logits = guide.pixels(view.pixels)
+        return cls(view, guidance_maps(guide, view, logits), guidance_facts(guide, view), guide.pixels.centre, logits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +72,20 @@ class DefaultModel(nn.Module):
     def clues(self, evidence: Evidence, coarse: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
         """The detail network's two inputs, for the classes at these indices."""
         maps, checks = detail_clues(
-            evidence.view, coarse[classes], evidence.pixel_logits[classes], evidence.pixel_inputs
+            evidence.view, coarse[classes], evidence.pixel_logits[classes], evidence.pixel_centre
         )
         facts = self.fusion.scale_facts(evidence.facts[classes])
         return maps, torch.cat([facts, 2 * checks], 1)
 
     def forward(self, guide: Guide, view: View) -> Scores:
+        """Takes and gives tensors on the CPU, and works on the device that the weights are on."""
+        if (device := self.fusion.centre.device) != view.device:
+            guide, view = guide.on(device), replace(view, device=device)
         evidence = Evidence.gather(guide, view)
         coarse, presence = self.coarse(evidence)
         pixels = nn.functional.interpolate(coarse[:, :1], view.rgb.shape[:2], mode="bilinear")[:, 0]
         candidates = self.candidates(coarse)
-        for classes in candidates.split(4) if len(candidates) else ():
+        for classes in candidates.split(max(1, _DETAILED_AT_ONCE // pixels[0].numel())) if len(candidates) else ():
             pixels[classes] = self.detail(*self.clues(evidence, coarse, classes))[:, 0]
-        return Scores(pixels + (_LENIENCE + (presence - _SURELY_PRESENT).clamp(-6, 0))[:, None, None], presence)
+        pixels = pixels + (_LENIENCE + (presence - _SURELY_PRESENT).clamp(-6, 0))[:, None, None]
+        return Scores(pixels.cpu(), presence.cpu())

@@ -6,8 +6,10 @@ from torch.nn.functional import avg_pool2d
 
 from fewseg.nets.csff import resize
 from fewseg.nets.guidance import FACTS
+from fewseg.nets.pixels import classify, expand
 from fewseg.nets.views import View
 from fewseg.ops import filters
+from fewseg.ops.pooling import block_means
 from fewseg.ops.probes import fit_ridge
 
 _CLUES = 10
@@ -15,22 +17,22 @@ _CHECKS = 5
 _WIDTH = 16
 
 
-def detail_clues(view: View, coarse: Tensor, pixel_logits: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+def detail_clues(view: View, coarse: Tensor, pixel_logits: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
     """(classes, clues, H, W) maps, the coarse logit first, and (classes, checks) on how well the others match it.
 
     Args:
         coarse: (classes, 2, h, w) logits of cover and touch.
         pixel_logits: (classes, 2, H, W) from the probes fitted on the examples.
-        inputs: (inputs, H W) expanded pixel features.
+        centre: (F,) the mean pixel features of the examples.
     """
     size = view.rgb.shape[:2]
     logits = resize(coarse.clamp(-12, 12), size)
     chances = logits.sigmoid()
-    own = _own_probe(inputs, chances[:, 0].flatten(1)).view(-1, 1, *size)
+    own = _own_probe(view.pixels, centre, chances[:, 0].flatten(1))[:, None]
     opinions = torch.cat([pixel_logits, own], 1)
     votes = opinions.sigmoid()
     patches = coarse[:, :1].sigmoid()
-    pooled = avg_pool2d(votes, view.detail)
+    pooled = block_means(votes, view.detail)
     agreement = 2 * (pooled * patches).sum((2, 3)) / ((pooled.square() + patches.square()).sum((2, 3)) + 0.1)
     checks = torch.cat([agreement, patches.amax((2, 3)), (patches.mean((2, 3)) + 1e-4).log() / 4], 1)
     edges = view.pixels[filters.EDGE].expand_as(own)
@@ -38,23 +40,23 @@ def detail_clues(view: View, coarse: Tensor, pixel_logits: Tensor, inputs: Tenso
     return torch.cat([logits[:, :1] / 4, chances, opinions / 4, votes[:, :2], lean, edges / 2], 1), checks
 
 
-def _own_probe(inputs: Tensor, chances: Tensor) -> Tensor:
-    """(classes, P) scores of a classifier fitted on the query itself, with its coarse masks as the labels."""
-    step = max(1, inputs.shape[1] // 3000) | 1
-    sample = inputs[:, ::step].T.contiguous()
+def _own_probe(features: Tensor, centre: Tensor, chances: Tensor) -> Tensor:
+    """(classes, H, W) scores of a classifier fitted on the query itself, with its coarse masks as the labels."""
+    step = max(1, chances.shape[1] // 3000) | 1
+    sample = expand(features.flatten(1)[:, ::step], centre).T.contiguous()
     probes = []
     for chance in chances[:, ::step]:
         inside, outside = chance.square() + 1e-8, (1 - chance).square() + 1e-8
         inside, outside = inside / inside.sum(), outside / outside.sum()
         probes.append(fit_ridge(sample, (inside / (inside + outside))[:, None], inside + outside, penalty=0.05))
     probe = torch.cat(probes, 1)
-    return (8 * torch.addmm(probe[-1:].T - 0.5, probe[:-1].T, inputs)).clamp(-8, 8)
+    return classify(features, centre, 8 * torch.cat([probe[:-1], probe[-1:] - 0.5]))
 
 
 def _local_lean(view: View, patches: Tensor) -> Tensor:
     """In -1..1: whether a pixel's colour is nearer that of the class close by, or that of its surroundings."""
     colour = view.pixels[filters.COLOUR][None]
-    pooled = avg_pool2d(colour, view.detail)
+    pooled = block_means(colour, view.detail)
     distances = []
     for weight in ((1 - patches).square() + 1e-6, patches.square() + 1e-6):
         mean = avg_pool2d(pooled * weight, 5, 1, 2) / avg_pool2d(weight, 5, 1, 2)

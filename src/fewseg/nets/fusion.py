@@ -39,6 +39,13 @@ def _pooled(features: Tensor, chances: Tensor) -> Tensor:
     return torch.cat([features.flatten(2).max(2).values, features.mean((2, 3)), masked], 1)
 
 
+def _own_likeness(chances: Tensor, tokens: Tensor) -> Tensor:
+    """(B, 2, h, w): the cosines of (B or 1, 2, h w, D) tokens to their own mean under each of B masks."""
+    masks = chances.square().reshape(len(tokens), 1, -1, tokens.shape[2])  # Or shared tokens are copied for each mask.
+    cosines = nn.functional.normalize(masks @ tokens, dim=-1) @ tokens.mT
+    return cosines.transpose(1, 2).reshape(len(chances), -1, *chances.shape[2:])
+
+
 class _Round(nn.Module):
     """Drafts a mask, then revises the features by their neighbours, their look-alikes and the draft's own prototype."""
 
@@ -54,8 +61,7 @@ class _Round(nn.Module):
     def forward(self, features: Tensor, tokens: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
         draft = self.draft(features)
         chances = draft.detach().sigmoid()
-        prototypes = nn.functional.normalize(chances.square().flatten(2)[:, None] @ tokens, dim=-1)
-        own = 2 * (prototypes @ tokens.mT)[:, :, 0].unflatten(2, features.shape[2:])
+        own = (2 * _own_likeness(chances, tokens)).contiguous(memory_format=torch.channels_last)
         alike = [calibrate(features, weights[:, n]) for n, calibrate in enumerate(self.calibrations)]
         gain, shift = self.whole(_pooled(features, chances))[..., None, None].chunk(2, 1)
         mixed = (self.local(features) + self.alike(torch.cat([*alike, own], 1))) * (2 * gain.sigmoid()) + shift

@@ -1,13 +1,15 @@
 """The guidance maps: each a different opinion on whether a patch of the query belongs to a class."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate, max_pool2d, normalize
+from torch.nn.functional import avg_pool2d, interpolate, normalize
 
 from fewseg.nets.guide import Guide, match_space
 from fewseg.nets.views import View
-from fewseg.ops.allocation import allocate
-from fewseg.ops.probes import apply_probe
+from fewseg.ops.allocation import cosines_to
+from fewseg.ops.pooling import block_means
 
 MAPS = 54
 FACTS = 9
@@ -19,11 +21,12 @@ _REACH = 0.12
 def guidance_maps(guide: Guide, view: View, pixel_logits: Tensor) -> Tensor:
     """(classes, `MAPS`, h, w), given the pixel probes' (classes, 2, H, W) logits."""
     tokens = torch.cat([view.tokens, view.centred])
-    to_means = guide.means @ tokens.mT
+    linear = torch.cat([guide.means, guide.ridge[:, :-1].mT], 1) @ tokens.mT  # One pass over the tokens for both.
+    to_means, probed = linear.tensor_split([guide.means.shape[1]], 1)
     listed = [
         to_means[:, 1:],
         _margin(to_means.masked_fill(guide.means[..., :1] == 0, -1)),
-        apply_probe(tokens, guide.ridge).mT,
+        probed + guide.ridge[:, -1:].mT,
         *_prototype_maps(guide, view),
         *_neighbour_maps(guide, view),
         guide.traits.T[..., None] * view.traits.T[:, None],
@@ -38,8 +41,8 @@ def guidance_maps(guide: Guide, view: View, pixel_logits: Tensor) -> Tensor:
             shared.unflatten(1, view.grid).expand(len(layout), -1, -1, -1),
             layout,
             avg_pool2d(layout, 7, 1, 3, count_include_pad=False).sqrt(),
-            avg_pool2d(chances, view.detail),
-            max_pool2d(avg_pool2d(pixel_logits, 2), view.detail // 2),
+            block_means(chances, view.detail),
+            _block_peaks(pixel_logits, view.detail),
         ],
         dim=1,
     )
@@ -52,10 +55,18 @@ def guidance_facts(guide: Guide, view: View) -> Tensor:
     return torch.cat([guide.facts, guide.pixels.skill, shared], 1)
 
 
+def _block_peaks(maps: Tensor, side: int) -> Tensor:
+    """In each square of `side` pixels, the highest mean of two by two."""
+    rows = torch.unflatten(block_means(maps, 2), -2, (-1, side // 2)).amax(-2)
+    return torch.unflatten(rows, -1, (-1, side // 2)).amax(-1)
+
+
 def _rivals(scores: Tensor) -> Tensor:
     """From (..., 1 + C, N) scores to (..., C, N): for each class, the best score among the other labels."""
-    best, second = scores.topk(2, dim=-2).values.split(1, dim=-2)
-    return torch.where(scores[..., 1:, :] == best, second, best)
+    best = scores.amax(-2, keepdim=True)
+    leads = scores == best
+    alone = leads & (leads.sum(-2, keepdim=True) == 1)
+    return torch.where(alone[..., 1:, :], scores.masked_fill(leads, -torch.inf).amax(-2, keepdim=True), best)
 
 
 def _margin(scores: Tensor) -> Tensor:
@@ -64,28 +75,27 @@ def _margin(scores: Tensor) -> Tensor:
 
 def _prototype_maps(guide: Guide, view: View) -> list[Tensor]:
     """PGA: the cosine to a class's best fuzzy prototype, its lead over all others, and the mean over the class's."""
-    nothing = view.tokens.new_zeros(view.tokens.shape[:2])
-    best, mean = [], []
-    for prototypes in guide.prototypes.split(guide.prototype_counts.tolist(), 1):
-        allocation = allocate(view.tokens, prototypes) if prototypes.shape[1] else None
-        best.append(allocation.best if allocation else nothing)
-        mean.append(allocation.total / prototypes.shape[1] if allocation else nothing)
-    scores = torch.stack(best, 1)
-    return [scores[:, 1:], _margin(scores), torch.stack(mean[1:], 1)[-1:]]
+    parts = cosines_to(view.tokens, guide.prototypes).split(guide.prototype_counts.tolist(), 1)
+    scores = _highest(parts)
+    return [scores[:, 1:], _margin(scores), torch.stack([part[-1:].mean(1) for part in parts[1:]], 1)]
+
+
+def _highest(parts: Sequence[Tensor]) -> Tensor:
+    """(B, labels, N) from each label's (B, count, N) scores: their maximum, or 0 if there are none."""
+    return torch.stack([part.amax(1) if part.numel() else part.sum(1) for part in parts], 1)
 
 
 def _neighbour_maps(guide: Guide, view: View) -> list[Tensor]:
     """The nearest patch, a vote of neighbours, the same weighted by position, and attention back from the keys."""
     counts = guide.key_counts
     cosines = guide.keys @ match_space(view.tokens, guide.centre).mT
-    nothing = cosines.new_zeros(len(cosines), cosines.shape[2])
-    nearest = torch.stack([part.amax(1) if part.numel() else nothing for part in cosines.split(counts.tolist(), 1)], 1)
-    owners = torch.eye(len(counts)).repeat_interleave(counts, 1)
+    nearest = _highest(cosines.split(counts.tolist(), 1))
+    owners = torch.eye(len(counts), device=counts.device).repeat_interleave(counts, 1)
     weights = cosines.mul_(_SHARPNESS).exp_()
     votes = owners @ weights
     attention = (owners / weights.sum(2)[:, None]) @ weights * (cosines.shape[2] / counts.clamp_min(1)[:, None])
     rows, columns = (
-        torch.exp(-0.5 * ((at[:, None] - (torch.arange(size) + 0.5) / size) / _REACH) ** 2) + 1e-3
+        torch.exp(-0.5 * ((at[:, None] - (torch.arange(size, device=at.device) + 0.5) / size) / _REACH) ** 2) + 1e-3
         for at, size in zip(guide.key_positions.T, view.grid, strict=True)
     )
     nearby = owners @ weights.mul_((rows[:, :, None] * columns[:, None]).flatten(1))

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -52,6 +54,20 @@ class Guide:
     summaries: Tensor
     facts: Tensor
     pixels: PixelProbes
+
+    def on(self, device: torch.device) -> "Guide":
+        """A copy on the device, made once."""
+
+        def moved(holder: object) -> dict[str, Any]:
+            return {name: each.to(device) for name, each in vars(holder).items() if isinstance(each, Tensor)}
+
+        if device not in self._copies:
+            self._copies[device] = Guide(**moved(self), pixels=PixelProbes(**moved(self.pixels)))
+        return self._copies[device]
+
+    @cached_property
+    def _copies(self) -> dict[torch.device, "Guide"]:
+        return {}
 
 
 def match_space(tokens: Tensor, centre: Tensor) -> Tensor:

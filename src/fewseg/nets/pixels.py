@@ -17,24 +17,40 @@ _UNITS = 32
 _INVARIANT = _UNITS + filters.RELATIVE.stop - filters.RELATIVE.start
 _BACKGROUND_SAMPLE = 2200
 _CLASS_SAMPLE = 700
-LIMIT = 8.0
+_PIXELS_AT_ONCE = 4000
+"""The units of so many stay in the processor's cache."""
+_LIMIT = 8.0
 
 
 @cache
-def _projection() -> Tensor:
+def _projection(device: torch.device) -> Tensor:
     """Fixed random units: the first half see every feature, the second half only the relative ones."""
     weights = np.random.RandomState(0).standard_normal((2 * _UNITS, filters.COUNT + 1))  # A stream that never changes.
     weights[_UNITS:, : filters.RELATIVE.start] = 0
     weights[:, :-1] *= 0.35
     weights[:, -1] *= 0.7
-    return torch.from_numpy(weights).float()
+    return torch.from_numpy(weights).float().to(device)
+
+
+def _units(centred: Tensor) -> Tensor:
+    projection = _projection(centred.device)
+    return (projection[:, :-1] @ centred).add_(projection[:, -1:]).relu_()
 
 
 def expand(features: Tensor, centre: Tensor) -> Tensor:
     """(F, P) features as (units + F, P) inputs of a linear classifier. The relative ones come last."""
     features = features - centre[:, None]
-    units = torch.addmm(_projection()[:, -1:], _projection()[:, :-1], features).relu_()
+    units = _units(features)
     return torch.cat([units[:_UNITS], features, units[_UNITS:]])
+
+
+def classify(features: Tensor, centre: Tensor, probes: Tensor) -> Tensor:
+    """(C, H, W) logits of (F, H, W) features, from (inputs + 1, C) linear classifiers of what `expand` gives."""
+    pixels = features.flatten(1) - centre[:, None]
+    first, direct, last, bias = probes.T.split([_UNITS, len(pixels), _UNITS, 1], 1)
+    slopes, parts = torch.cat([first, last], 1), pixels.split(_PIXELS_AT_ONCE, 1) if pixels.is_cpu else [pixels]
+    logits = torch.cat([slopes @ _units(part) for part in parts], 1).addmm_(direct.contiguous(), pixels)
+    return logits.add_(bias).clamp_(-_LIMIT, _LIMIT).view(-1, *features.shape[1:])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +79,9 @@ class PixelProbes:
         both[-1] -= cut
         return cls(centre, both, skill.view(-1, 2))
 
-    def __call__(self, inputs: Tensor) -> Tensor:
-        """Expanded (inputs, P) pixels to (classes, 2, P) logits."""
-        logits = torch.addmm(self.weights[-1:].T, self.weights[:-1].T, inputs)
-        return logits.clamp_(-LIMIT, LIMIT).view(-1, 2, inputs.shape[1])
+    def __call__(self, features: Tensor) -> Tensor:
+        """(F, H, W) features to (classes, 2, H, W) logits."""
+        return classify(features, self.centre, self.weights).view(-1, 2, *features.shape[1:])
 
 
 def _sample(shots: Sequence[Shot]) -> tuple[Tensor, Tensor, Tensor]:

@@ -8,15 +8,21 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
 from fewseg.ops import filters
+from fewseg.ops.pooling import block_means
 from fewseg.types import Array
 
 DETAIL = 8
 """Working pixels along a patch's side."""
+CPU = torch.device("cpu")
 
 
 def standardise(maps: Tensor, dims: tuple[int, ...]) -> Tensor:
     centred = maps - maps.mean(dims, keepdim=True)
     return centred * torch.rsqrt(centred.square().mean(dims, keepdim=True) + 1e-4)
+
+
+def _positions(grid: tuple[int, int]) -> Tensor:
+    return torch.cartesian_prod(*((torch.arange(size) + 0.5) / size for size in grid))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +32,13 @@ class View:
     Attributes:
         encoded: The encoder's (blocks, 1 + N, D) tokens.
         rgb: (H, W, 3) `uint8` working pixels, a whole number of them a patch.
+        device: Where the tensors lie.
     """
 
     encoded: Array
     rgb: Array
     grid: tuple[int, int]
+    device: torch.device = CPU
 
     @property
     def detail(self) -> int:
@@ -39,7 +47,7 @@ class View:
     @cached_property
     def tokens(self) -> Tensor:
         """(blocks, N, D)."""
-        return torch.from_numpy(self.encoded[:, 1:]).float()
+        return torch.from_numpy(self.encoded[:, 1:]).to(self.device).float()
 
     @cached_property
     def centred(self) -> Tensor:
@@ -49,31 +57,32 @@ class View:
     @cached_property
     def summary(self) -> Tensor:
         """(D,): the last block's class token."""
-        return torch.from_numpy(self.encoded[-1, 0]).float()
+        return torch.from_numpy(self.encoded[-1, 0]).to(self.device).float()
 
     @cached_property
     def positions(self) -> Tensor:
         """(N, 2) rows and columns in 0..1."""
-        return torch.cartesian_prod(*((torch.arange(size) + 0.5) / size for size in self.grid))
+        return _positions(self.grid).to(self.device)
 
     @cached_property
     def pixels(self) -> Tensor:
         """(features, H, W)."""
-        return torch.from_numpy(filters.pixel_features(self.rgb))
+        return torch.from_numpy(filters.pixel_features(self.rgb)).to(self.device)
 
     @cached_property
     def traits(self) -> Tensor:
         """(N, 6) standardised ways for a patch to stand out: as the subject, from the rest, by place, by light."""
-        offset = self.positions - 0.5
+        offset = _positions(self.grid) - 0.5
         reach = offset.abs().amax(1)
-        border = self.tokens[:, reach >= reach.quantile(0.75)].mean(1)
+        outer = (reach >= reach.quantile(0.75)).float()  # Ties decide this, so it is the CPU's on any device.
+        border = (outer / outer.sum()).to(self.device) @ self.tokens
         traits = [
             self.tokens[-1] @ self.summary,
             self.tokens[1] @ self.tokens[1].mean(0),
             self.tokens[0] @ border[0],
             self.tokens[-1] @ border[-1],
-            offset.norm(dim=1),
-            avg_pool2d(self.pixels[:1], self.detail).flatten(),
+            offset.norm(dim=1).to(self.device),
+            block_means(self.pixels[0], self.detail).flatten(),
         ]
         return standardise(torch.stack(traits, 1), (0,))
 

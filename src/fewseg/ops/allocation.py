@@ -15,8 +15,14 @@ class Allocation:
     total: Tensor
 
 
+def cosines_to(features: Tensor, prototypes: Tensor) -> Tensor:
+    """Eq. 8: the (..., C, N) cosines of (..., N, D) features to (..., C, D) prototypes."""
+    lengths: Tensor = features.norm(dim=-1).clamp_min(1e-12)
+    return normalize(prototypes, dim=-1) @ features.mT / lengths.unsqueeze(-2)
+
+
 def allocate(features: Tensor, prototypes: Tensor) -> Allocation:
-    """Compare (..., N, D) features with (..., C, D) prototypes by their cosine (Eq. 8)."""
-    cosines = features @ normalize(prototypes, dim=-1).mT / features.norm(dim=-1, keepdim=True).clamp_min(1e-12)
-    best, index = cosines.max(-1)
-    return Allocation(best, index, cosines.sum(-1))
+    """Compare (..., N, D) features with (..., C, D) prototypes by their cosine."""
+    cosines = cosines_to(features, prototypes)
+    best, index = cosines.max(-2)
+    return Allocation(best, index, cosines.sum(-2))

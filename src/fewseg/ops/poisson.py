@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 _TINY = 1e-6
+_DISTANCES_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,18 @@ def neighbour_graph(points: Tensor, neighbours: int, *, groups: Sequence[Tensor 
     """
     own = torch.arange(len(points), device=points.device)
     norms = points.square().sum(1)
-    ranking = torch.addmm(norms, points, points.T, alpha=-2)  # The squared distances, less each row's own norm.
+    numbers = [own if each is None else each for each in groups]
+    counts = [min(neighbours, len(points) - int(group.bincount().max())) for group in numbers]
     starts, ends, halves = [], [], []
-    for group in (own if each is None else each for each in groups):
-        count = min(neighbours, len(points) - int(group.bincount().max()))
-        index = ranking.detach().masked_fill(group[:, None] == group, torch.inf).topk(count, largest=False).indices
-        distances = (ranking.gather(1, index) + norms[:, None]).clamp_min(0)
-        reach = distances[:, -1:].clamp_min(_TINY)  # Among identical points, d_K is 0.
-        halves.append(torch.exp(-4 * distances / reach).flatten() / 2)
-        starts.append(own.repeat_interleave(count))
-        ends.append(index.flatten())
+    for block in own.split(max(1, _DISTANCES_AT_ONCE // len(points))):
+        ranking = torch.addmm(norms, points[block], points.T, alpha=-2)  # Squared distances, less each row's own norm.
+        for group, count in zip(numbers, counts, strict=True):
+            index = ranking.detach().masked_fill(group[block, None] == group, torch.inf).topk(count, largest=False)[1]
+            distances = (ranking.gather(1, index) + norms[block, None]).clamp_min(0)
+            reach = distances[:, -1:].clamp_min(_TINY)  # Among identical points, d_K is 0.
+            halves.append(torch.exp(-4 * distances / reach).flatten() / 2)
+            starts.append(block.repeat_interleave(count))
+            ends.append(index.flatten())
     rows, weights = torch.cat(starts + ends), torch.cat(halves * 2)
     return Graph(rows, torch.cat(ends + starts), weights, torch.zeros_like(norms).scatter_add(0, rows, weights))
 

@@ -3,6 +3,19 @@
 import torch
 from torch import Tensor
 
+_ROWS = 1024
+"""Sums over samples take so many at a time, which stay in the processor's cache."""
+_WIDEST_WHOLE = 128
+
+
+def _gram(rows: Tensor) -> Tensor:
+    """(..., D, D) inner products of the columns. A wide one's lower left quarter is copied from its upper right."""
+    if rows.shape[-1] <= _WIDEST_WHOLE:
+        return rows.mT @ rows
+    left, right = rows.chunk(2, -1)
+    corner = left.mT @ right
+    return torch.cat([torch.cat([_gram(left), corner], -1), torch.cat([corner.mT, _gram(right)], -1)], -2)
+
 
 def apply_probe(features: Tensor, probe: Tensor) -> Tensor:
     """(..., N, D) features through (..., D + 1, C) weights, as (..., N, C)."""
@@ -16,11 +29,15 @@ def fit_ridge(features: Tensor, targets: Tensor, weights: Tensor, *, penalty: fl
     """
     weights = (weights / weights.sum())[:, None]
     mean, level = weights.T @ features, weights.T @ targets
-    scaled = (features - mean) * weights.sqrt()
-    covariance = scaled.mT @ scaled
+    covariance, moments = features.new_zeros(()), features.new_zeros(())
+    for rows, wanted, root in zip(
+        *(each.split(_ROWS, -2) for each in (features, targets, weights.sqrt())), strict=True
+    ):
+        scaled = (rows - mean).mul_(root)
+        covariance, moments = covariance + _gram(scaled), moments + ((wanted - level) * root).T @ scaled
     diagonal = covariance.diagonal(dim1=-2, dim2=-1)
     diagonal += penalty * diagonal.mean(-1, keepdim=True) + 1e-8
-    slopes = torch.cholesky_solve(scaled.mT @ ((targets - level) * weights.sqrt()), torch.linalg.cholesky(covariance))
+    slopes = torch.cholesky_solve(moments.mT, torch.linalg.cholesky(covariance))
     return torch.cat([slopes, level - mean @ slopes], dim=-2)
 
 
@@ -32,11 +49,12 @@ def fit_logistic(features: Tensor, targets: Tensor, *, penalty: float, steps: in
     features = torch.nn.functional.pad(features, (0, 1), value=1.0)
     count, width = features.shape
     probe = features.new_zeros(width, targets.shape[1])
-    for _ in range(steps):
+    for step in range(steps):
         chances = torch.sigmoid(features @ probe)
         gradient = features.T @ (chances - targets) / count + penalty * probe
-        curvature = (chances * (1 - chances)).clamp_min(1e-3).T[..., None]
-        hessian = (features * curvature).mT @ features / count + penalty * torch.eye(width)
+        roots = (chances * (1 - chances)).clamp_min(1e-3).sqrt().T.contiguous()[..., None]
+        grams = [_gram(features * root) for root in (roots if step else roots[:1])]  # From zero, all start alike.
+        hessian = torch.stack(grams).expand(len(roots), -1, -1) / count + penalty * torch.eye(width)
         probe = probe - torch.linalg.solve(hessian, gradient.T).T
     return probe
 
