@@ -47,6 +47,14 @@ def test_a_damaged_compiled_model_is_made_again(tmp_path):
     np.testing.assert_array_equal(Encoder(device="cpu", folder=tmp_path)(RGB), expected)
 
 
+@pytest.mark.parametrize("limit", ["1", "1,4"])
+def test_the_cpu_runtime_keeps_to_omp_num_threads(monkeypatch, limit):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    encoder = Encoder(device="cpu", folder=cache_folder() / "compiled")
+    encoder(RGB)
+    assert encoder.runtime._model.get_property("INFERENCE_NUM_THREADS") == 1
+
+
 def test_a_missing_device_is_named_with_the_choices():
     with pytest.raises(InputError, match=r"'cuda:99'.*cpu"):
         choose_device("cuda:99")

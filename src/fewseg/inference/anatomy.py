@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
@@ -87,6 +86,8 @@ def align(example: Tensor, example_gap: float, looks: Tensor, gap: float) -> Arr
 
 def find_parts(judge: Judge, survey: Survey, labelled: Array, side_mm: float) -> list[Part]:
     """The organs of an example scan, from a survey of it and its (slices, H, W) labels on the same grid."""
+    from scipy import ndimage  # Slow to import, and photos do without.
+
     winners = _winners(judge, survey.logits)
     parts = []
     for index, label in enumerate(judge.ids):

@@ -4,7 +4,8 @@ import errno
 import json
 import logging
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -51,6 +52,14 @@ class Correction:
     apply: Callable[[Picture, Prediction], Prediction]
 
 
+@dataclass(frozen=True)
+class Foresight:
+    """Lets a model that is quicker on several pictures at once `see` up to `count` of them before it predicts each."""
+
+    count: int = 1
+    see: Callable[[Sequence[Picture]], None] = lambda _: None
+
+
 @dataclass(eq=False)
 class _Work:
     """An input on its way. `edited` says that the mask on disk is the user's, and so stays."""
@@ -75,24 +84,26 @@ class Batch:
     channels: Sequence[int] | None
     pixel_size: float | None
     corrections: Mapping[str, Correction] = field(default_factory=dict)
+    foresight: Foresight = field(default_factory=Foresight)
 
     def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
         """Yield each source's outcome, in order. Only a full disk or an interrupt stops it early.
 
-        While the model works on one picture, one thread writes the picture before and reads the one after. It takes
-        its jobs in order, so the model is never further ahead of the disk than that.
+        While the model works on one picture, one thread writes the picture before and reads the one after, or the next
+        group. It takes its jobs in order, so the model is never further ahead of the disk than that.
         """
         with ThreadPoolExecutor(1, thread_name_prefix="fewseg-files") as files:
-            reading: Future[_Work | Outcome] | None = None
+            unread = deque(sources)
+            reading: Future[deque[_Work | Outcome]] | None = None
             writing: Future[Outcome] | None = None
-            for index, source in enumerate(sources, start=1):
-                work = (reading or files.submit(self._read, source)).result()
-                large = isinstance(work, _Work) and math.prod(work.picture.shape) > LARGE_PIXELS
-                reading = None if large or index == len(sources) else files.submit(self._read, sources[index])
-                previous, writing = writing, files.submit(self._finish, self._predict(work))
-                del work
-                if previous:
-                    yield previous.result()
+            while reading or unread:
+                group = (reading or files.submit(self._read_group, unread)).result()
+                reading = files.submit(self._read_group, unread) if unread and not _is_large(group) else None
+                self._foresee(group)
+                while group:
+                    previous, writing = writing, files.submit(self._finish, self._predict(group.popleft()))
+                    if previous:
+                        yield previous.result()
             if writing:
                 yield writing.result()
 
@@ -112,6 +123,18 @@ class Batch:
         stamp = digest(self.stamp, source.name, _content_digest(source))
         correction = self.corrections.get(source.name)
         return digest(stamp, correction.stamp) if correction else stamp
+
+    def _read_group(self, unread: deque[Source]) -> deque[_Work | Outcome]:
+        group: deque[_Work | Outcome] = deque()
+        while unread and len(group) < self.foresight.count and not _is_large(group):
+            group.append(self._read(unread.popleft()))
+        return group
+
+    def _foresee(self, group: Iterable[_Work | Outcome]) -> None:
+        pictures = [work.picture for work in group if isinstance(work, _Work) and not work.edited]
+        if len(pictures) > 1:
+            with suppress(Exception):  # It comes again when the picture at fault is predicted, and fails that alone.
+                self.foresight.see(pictures)
 
     def _read(self, source: Source) -> _Work | Outcome:
         try:
@@ -230,6 +253,10 @@ class Batch:
         """Delete what an earlier run wrote for the input, so that nothing outdated passes for a result."""
         for name in set(entry.files) - set(keep):
             self.folder.withdraw(name)
+
+
+def _is_large(group: Iterable[_Work | Outcome]) -> bool:
+    return sum(math.prod(work.picture.shape) for work in group if isinstance(work, _Work)) > LARGE_PIXELS
 
 
 def _without_values(picture: Picture) -> Picture:

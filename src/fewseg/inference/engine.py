@@ -24,7 +24,7 @@ from fewseg.nets.sam import Sam
 from fewseg.types import Array, ExampleSet, Image, Picture, Prediction
 
 _QUALITIES = ("fast", "best")
-_LOGIC = 3
+_LOGIC = 4
 """Raise this with any change to what a fit holds or to the masks that it gives. Saved tasks are then fitted again."""
 
 
@@ -51,7 +51,13 @@ class Engine:
 
     @cached_property
     def model(self) -> DefaultModel:
-        return DefaultModel.load(self._own_weights)
+        model, device = DefaultModel.load(self._own_weights), self._encoder.device
+        return model.to(device) if device.type == "cuda" else model
+
+    @property
+    def batch(self) -> int:
+        """The number of pictures that are best given to `foresee` at once."""
+        return self._encoder.runtime.batch
 
     @cached_property
     def fingerprint(self) -> str:
@@ -83,6 +89,14 @@ class Engine:
         else:
             labels, confidence = predictor.volume(Stack.of(picture, fit.lesson.cut))
         return Prediction(labels, confidence, fit.lesson.judge.presence(torch.stack(predictor.presence), fit.classes))
+
+    def foresee(self, fit: Fit, pictures: Sequence[Picture]) -> None:
+        """Encode together the photos that `predict` is about to get. Tiles and slices make batches of their own."""
+        scale = fit.lesson.scale
+        planes = [Plane.of(picture) for picture in pictures if isinstance(picture, Image)]
+        self.viewer.foresee(
+            (plane, scale, tiles[0]) for plane in planes if len(tiles := plane.tiling(scale).tiles) == 1
+        )
 
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
-from skimage.segmentation import watershed
 
 from fewseg.types import Array
 
@@ -63,6 +61,9 @@ def pick_organ(
 
     Pieces of the very same kind stay too, as further lesions would, unless they mirror a part across the body.
     """
+    from scipy import ndimage  # Slow to import, and photos do without.
+    from skimage.segmentation import watershed
+
     if not mask.any():
         return None
     cores, count = ndimage.label(mask & (scores >= _CORE * np.quantile(scores[mask], 0.98)))
@@ -93,6 +94,8 @@ def _quartiles(greys: Array) -> tuple[Array, float]:
 
 def _kin(pieces: Array, model: int, scores: Array, greys: Array) -> list[int]:
     """The pieces that are nearly as sure as `model`, with its greys both inside and around them."""
+    from scipy import ndimage
+
     boxes = ndimage.find_objects(pieces)
 
     def describe(piece: int) -> tuple[Array, float, float]:

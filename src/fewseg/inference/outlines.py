@@ -32,7 +32,7 @@ def follow_outlines(viewer: Viewer, sam: Sam, plane: Plane, logits: Tensor, winn
     ]
     if not regions:
         return
-    embedding = viewer.encode(sam, resample(plane.pixels, (SIDE, SIDE)))
+    embedding = viewer.embed(sam, resample(plane.pixels, (SIDE, SIDE)))
     for index, box, mask in regions:
         [readings], [expected] = sam.outline(embedding, torch.tensor([astuple(box)]))
         readings = resize(readings[None], mask.shape)[0]

@@ -17,6 +17,7 @@ from fewseg.inference.scale import Scale, Tile
 from fewseg.inference.stacks import Stack
 from fewseg.inference.tiles import blended_bands
 from fewseg.nets.default import DefaultModel
+from fewseg.nets.views import View
 from fewseg.types import Array
 
 _SIMILAR_SIZE = 2.0
@@ -41,7 +42,7 @@ class Predictor:
         scale = scale_for(self.viewer, self.lesson, plane)
         labels, confidence = self.lesson.judge.blank(plane.pixels.shape[:2])
         height = plane.tiling(scale).grid[0] * scale.detail * (FINER if self.refiner else 1)
-        bands = self._refined(plane, scale, partial(self._score, plane, scale, None))
+        bands = self._refined(plane, scale, self._scorer([plane], scale))
         self.lesson.judge.paint(bands, height, labels, confidence)
         return labels, confidence
 
@@ -50,13 +51,13 @@ class Predictor:
         judge, anatomy = self.lesson.judge, self.lesson.anatomy
         sample = stack.sample(self.lesson.cut.gap)
         scale = self.scale_of(stack)
-        scorers: Iterable[Scorer]
+        scorers: list[Scorer]
         if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
             survey = self.survey(stack, scale)
             anatomy.trim(judge, survey)
-            scorers = (partial(_under, each, scale.detail) for each in survey.logits.unbind(1))
+            scorers = [partial(_under, each, scale.detail) for each in survey.logits.unbind(1)]
         else:
-            scorers = (partial(self._score, stack.plane(index), scale, None) for index in sample)
+            scorers = [self._scorer(map(stack.plane, sample), scale)] * len(sample)
         planes = (
             torch.cat(list(self._refined(stack.plane(index), scale, score)), 1)
             for index, score in zip(sample, scorers, strict=True)
@@ -69,9 +70,11 @@ class Predictor:
     def survey(self, stack: Stack, scale: Scale) -> Survey:
         sample = stack.sample(self.lesson.cut.gap)
         logits, looks = [], []
+        seen: list[Tensor] = []
+        score = self._scorer(map(stack.plane, sample), scale, seen)
         for plane in map(stack.plane, sample):
-            seen: list[Tensor] = []
-            bands = blended_bands(plane.tiling(scale), scale.detail, partial(self._score, plane, scale, seen))
+            seen.clear()
+            bands = blended_bands(plane.tiling(scale), scale.detail, score)
             logits.append(torch.cat(list(bands), 1).half())
             looks.append(torch.stack(seen).mean(0))
         greys = stack.greys(sample, logits[0].shape[1:])
@@ -80,8 +83,12 @@ class Predictor:
     def scale_of(self, stack: Stack) -> Scale:
         return scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
 
-    def _score(self, plane: Plane, scale: Scale, looks: list[Tensor] | None, tile: Tile) -> Tensor:
-        view = self.viewer.view(plane, scale, tile)
+    def _scorer(self, planes: Iterable[Plane], scale: Scale, looks: list[Tensor] | None = None) -> Scorer:
+        """To be called for each tile of each plane in turn, which lets the encoder work ahead."""
+        views = self.viewer.views((plane, scale, tile) for plane in planes for tile in plane.tiling(scale).tiles)
+        return lambda _: self._score(next(views), looks)
+
+    def _score(self, view: View, looks: list[Tensor] | None) -> Tensor:
         scores = self.model(self.lesson.guide, view)
         self.presence.append(scores.presence)
         if looks is not None:
@@ -112,7 +119,7 @@ def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
     def likeness(scale: Scale) -> float:
         tiles = plane.tiling(scale).tiles
         trial = np.random.default_rng(0).permutation(len(tiles))[:_TRIAL_TILES]
-        summaries = torch.stack([viewer.view(plane, scale, tiles[index]).summary for index in trial])
+        summaries = torch.stack([view.summary for view in viewer.views((plane, scale, tiles[n]) for n in trial)])
         return float((summaries @ lesson.guide.summaries.T).amax(1).mean())
 
     return max(lesson.scale, replace(lesson.scale, patches=lesson.scale.patches * ratio), key=likeness)

@@ -4,8 +4,9 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -13,12 +14,22 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import IgnoreLabel, read_examples
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
+from fewseg.inference.batch import Foresight
 from fewseg.inference.engines import AnyEngine, model_folder, open_engine
 from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, find_inputs, loaders, without_masks
 from fewseg.inference.task import Task, load_task, save_task, with_model
 from fewseg.types import Array, Example, ExampleSet, Image, Picture, Prediction, Volume
 
 _log = logging.getLogger(__name__)
+
+
+@runtime_checkable
+class _Foreseeing(Protocol):
+    """An engine that may be quicker if it is shown `batch` pictures before it predicts each."""
+
+    batch: int
+
+    def foresee(self, fit: Any, pictures: Sequence[Picture]) -> None: ...
 
 
 class Segmenter:
@@ -111,6 +122,13 @@ class Segmenter:
         if len(sources) > 1:
             raise InputError(f"{image} holds {len(sources)} pictures. Pass one of them, or use fewseg.segment.")
         return read_picture(sources[0], channels=self._task.channels)
+
+
+def foresight(segmenter: Segmenter) -> Foresight:
+    engine = segmenter._engine
+    if isinstance(engine, _Foreseeing):
+        return Foresight(engine.batch, partial(engine.foresee, segmenter._fit))
+    return Foresight()
 
 
 def read_and_note(

@@ -23,7 +23,10 @@ def _shares(spans: tuple[slice, ...], detail: int) -> list[Tensor]:
 
 
 def blended_bands(tiling: Tiling, detail: int, score: Callable[[Tile], Tensor]) -> Iterator[Tensor]:
-    """Consecutive (classes, rows, width) bands of the whole plane's logits, from each tile's own."""
+    """Consecutive (classes, rows, width) bands of the whole plane's logits, from each tile's own.
+
+    `score` is called for each of `tiling.tiles` in turn.
+    """
     across = _shares(tiling.columns, detail)
     stops = [*(span.start for span in tiling.rows[1:]), tiling.grid[0]]
     carried = None

@@ -1,8 +1,10 @@
 """The frozen DINOv2 encoder."""
 
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import safe_open
 from torch import Tensor, nn
@@ -23,7 +25,7 @@ class Encoder:
     def __init__(self, *, device: str, folder: Path) -> None:
         """`folder` keeps compiled models."""
         self.weights = Weights(DINO)
-        self._device = choose_device(device)
+        self.device = choose_device(device)
         self._folder = folder
 
     @property
@@ -33,32 +35,43 @@ class Encoder:
 
     @cached_property
     def runtime(self) -> Runtime:
-        if self._device.type != "cpu":
-            return TorchRuntime(self._backbone, self._device)
+        build = partial(_backbone, self.weights)  # A method would make a cycle, which keeps the model after its use.
+        if self.device.type != "cpu":
+            return TorchRuntime(build, self.device)
         blocks = "-".join(map(str, BLOCKS))
-        return OpenVinoRuntime(self._backbone, self._folder / f"{self.weights.digest[:16]}-{blocks}")
+        return OpenVinoRuntime(build, self._folder / f"{self.weights.digest[:16]}-{blocks}")
 
     def __call__(self, rgb: Array) -> Array:
         """(14 h, 14 w, 3) `uint8` to (blocks, 1 + h w, D) `float16` tokens of unit length, the class token first."""
-        rows, columns = rgb.shape[0] // PATCH, rgb.shape[1] // PATCH
-        patches = torch.tensor(rgb).view(rows, PATCH, columns, PATCH, 3).permute(0, 2, 4, 1, 3)
-        tokens = self.runtime(patches.reshape(1, rows * columns, -1).float(), self._positions(rows, columns))
-        return nn.functional.normalize(tokens[0], dim=-1).half().numpy()
+        return self.many([rgb])[0]
 
-    def _backbone(self) -> nn.Module:
-        from fewseg.nets.backbone import Backbone
+    def many(self, pictures: Sequence[Array]) -> list[Array]:
+        """Each picture's tokens. Those of one size go through the runtime together."""
+        tokens: dict[int, Array] = {}
+        for shape in dict.fromkeys(rgb.shape for rgb in pictures):
+            indices = [index for index, rgb in enumerate(pictures) if rgb.shape == shape]
+            rows, columns = shape[0] // PATCH, shape[1] // PATCH
+            stacked = torch.from_numpy(np.stack([pictures[index] for index in indices]))
+            patches = (
+                stacked.reshape(-1, rows, PATCH, columns, PATCH, 3).permute(0, 1, 3, 5, 2, 4).flatten(3).flatten(1, 2)
+            )
+            encoded = self.runtime(patches, _positions(self.weights.path, rows, columns))
+            tokens |= zip(indices, encoded.numpy(), strict=True)
+        return [tokens[index] for index in range(len(pictures))]
 
-        return Backbone(self.weights.name, self.weights.path, BLOCKS)
 
-    @cached_property
-    def _position_table(self) -> Tensor:
-        with safe_open(self.weights.path, "pt") as file:
-            table: Tensor = file.get_tensor("pos_embed")
-        return table
+def _backbone(weights: Weights) -> nn.Module:
+    from fewseg.nets.backbone import Backbone
 
-    def _positions(self, rows: int, columns: int) -> Tensor:
-        first, grid = self._position_table[:, :1], self._position_table[:, 1:]
-        side = round(grid.shape[1] ** 0.5)
-        grid = grid.view(1, side, side, -1).permute(0, 3, 1, 2)
-        grid = nn.functional.interpolate(grid, (rows, columns), mode="bicubic", antialias=True)
-        return torch.cat([first, grid.flatten(2).transpose(1, 2)], dim=1)
+    return Backbone(weights.name, weights.path, BLOCKS)
+
+
+@lru_cache(16)
+def _positions(weights: Path, rows: int, columns: int) -> Tensor:
+    with safe_open(weights, "pt") as file:
+        table: Tensor = file.get_tensor("pos_embed")
+    first, grid = table[:, :1], table[:, 1:]
+    side = round(grid.shape[1] ** 0.5)
+    grid = grid.view(1, side, side, -1).permute(0, 3, 1, 2)
+    grid = nn.functional.interpolate(grid, (rows, columns), mode="bicubic", antialias=True)
+    return torch.cat([first, grid.flatten(2).transpose(1, 2)], dim=1)

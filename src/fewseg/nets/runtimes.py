@@ -1,6 +1,7 @@
 """Ways to run the backbone: OpenVINO on a CPU, torch on an accelerator."""
 
 import contextlib
+import os
 import sys
 import warnings
 import zlib
@@ -9,19 +10,29 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fewseg.errors import InputError
 from fewseg.files import atomic
 
+_CUDA_BATCH = 16
+
 
 class Runtime(Protocol):
+    """`batch` is the number of pictures that are best given at once."""
+
     name: str
     precision: str
+    batch: int
 
     def __call__(self, patches: Tensor, positions: Tensor) -> Tensor:
-        """`Backbone.forward`, from and to float32 tensors on the CPU."""
+        """`Backbone.forward` on `uint8` patches, as `float16` tokens of unit length. All are on the CPU."""
+
+
+def _finished(tokens: Tensor) -> Tensor:
+    return nn.functional.normalize(tokens.float(), dim=-1).half()
 
 
 def choose_device(name: str) -> torch.device:
@@ -34,20 +45,35 @@ def choose_device(name: str) -> torch.device:
 
 
 class TorchRuntime:
+    """After running out of memory it halves its batch, and keeps to that."""
+
     def __init__(self, build: Callable[[], nn.Module], device: torch.device) -> None:
         self.name = f"torch {device.type}"
         self.precision = "f16" if device.type == "cuda" else "f32"
+        self.batch = _CUDA_BATCH if device.type == "cuda" else 1
         self._build = build
         self._device = device
         self._module: nn.Module | None = None
 
     def __call__(self, patches: Tensor, positions: Tensor) -> Tensor:
+        parts, done = [], 0
+        while len(some := patches[done : done + self.batch]):
+            try:
+                parts.append(self._run(some, positions))
+                done += len(some)
+            except torch.OutOfMemoryError:
+                if len(some) == 1:
+                    raise
+                self.batch = len(some) // 2
+        return torch.cat(parts)
+
+    def _run(self, patches: Tensor, positions: Tensor) -> Tensor:
         if self._module is None:
             self._module = self._build().to(self._device)
         half = torch.autocast("cuda", torch.float16) if self.precision == "f16" else contextlib.nullcontext()
         with torch.no_grad(), half:
-            tokens: Tensor = self._module(patches.to(self._device), positions.to(self._device))
-        return tokens.float().cpu()
+            tokens: Tensor = self._module(patches.to(self._device).float(), positions.to(self._device))
+        return _finished(tokens).cpu()
 
 
 def import_openvino() -> ModuleType:
@@ -60,10 +86,17 @@ def import_openvino() -> ModuleType:
     return module
 
 
+def _thread_limit() -> int:
+    """What `OMP_NUM_THREADS` allows, which OpenVINO does not read itself. 0 leaves it the choice."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
+
+
 class OpenVinoRuntime:
     """Runs in bf16 on CPUs that have it. The compiled model is kept at `stem`, so that later runs need no timm."""
 
     name = "openvino cpu"
+    batch = 1
 
     def __init__(self, build: Callable[[], nn.Module], stem: Path) -> None:
         self._openvino = import_openvino()
@@ -73,19 +106,21 @@ class OpenVinoRuntime:
         release = self._openvino.get_version().partition("-")[0]
         self._path = stem.with_name(f"{stem.name}-{release}-{self.precision}.blob")
         self._settings = {"INFERENCE_PRECISION_HINT": self.precision, "ENABLE_CPU_PINNING": False}
+        self._settings["INFERENCE_NUM_THREADS"] = _thread_limit()
         self._model: Any = None
 
     def __call__(self, patches: Tensor, positions: Tensor) -> Tensor:
         if self._model is None:
             self._model = self._load() or self._compile(patches.shape[2], positions.shape[2])
-        return torch.from_numpy(self._model([patches.numpy(), positions.numpy()])[0])
+        return _finished(torch.from_numpy(self._model([patches.float().numpy(), positions.numpy()])[0]))
 
     def _load(self) -> Any:
         try:
-            blob = self._path.read_bytes()
-            if zlib.crc32(memoryview(blob)[:-4]).to_bytes(4) != blob[-4:]:
+            stored = np.fromfile(self._path, np.uint8)
+            if len(stored) <= 4 or zlib.crc32(stored[:-4].data).to_bytes(4) != stored[-4:].tobytes():
                 return None
-            return self._core.import_model(blob[:-4], "CPU", self._settings)
+            self._blob = self._openvino.Tensor(stored[:-4], shared_memory=True)  # The model reads its weights here.
+            return self._core.import_model(self._blob, "CPU", self._settings)
         except (OSError, RuntimeError):
             return None
 
