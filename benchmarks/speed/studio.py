@@ -1,29 +1,25 @@
-"""Time the studio as its user meets it: the real command, and its page in Chromium. Run this on an idle machine.
-
-The data set has `images/` and true `masks/`. Its first images are copied to a folder, and encoded before any timing.
+"""The studio as its user meets it: the real command, and its page in Chromium.
 
 A stroke's time runs from the release of the button to the frame that shows the model's new mask. A refresh's runs
 from the request that accepts a true mask until every prediction is new.
 """
 
-import argparse
+import os
 import shutil
+import signal
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import numpy as np
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
-from speed import cpu_name
 
-from fewseg.formats.sources import Source, find_sources
+from benchmarks.speed.bench import FEWSEG, Bench, Cost, FailedError, wait_for
+from benchmarks.speed.inputs import Pair, copy
 from fewseg.studio.runs import to_runs
 
 VISIBLE = 18
@@ -56,7 +52,7 @@ class Studio:
             self.state = self.client.post("/api/sync", json=seen | {"visible": list(self.cards)[:VISIBLE]}).json()
             self.cards |= {card["id"]: card for card in self.state["cards"]}
             if problem := self.state["progress"]["problem"]:
-                sys.exit(problem)
+                raise FailedError(problem)
             if condition():
                 return time.perf_counter()
             time.sleep(POLL_SECONDS)
@@ -76,12 +72,13 @@ class Studio:
         visible = self.wait(lambda: all(card["generation"] > before for card in list(self.cards.values())[:VISIBLE]))
         return [moment - start for moment in (fitted, visible, self.rest())]
 
-    def stroke_milliseconds(self, keys: list[str]) -> list[float]:
+    def stroke_seconds(self, keys: list[str]) -> float:
+        """The median."""
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
             page = browser.new_page(viewport={"width": 1400, "height": 860})
             page.goto(self.address)
-            return [lap for key in keys for lap in strokes(page, key)]
+            return statistics.median(lap for key in keys for lap in strokes(page, key)) / 1000
 
 
 def strokes(page: Page, key: str) -> Iterator[float]:
@@ -101,39 +98,25 @@ def strokes(page: Page, key: str) -> Iterator[float]:
     page.keyboard.press("g")
 
 
-@contextmanager
-def running(sources: list[Source]) -> Iterator[Studio]:
-    with tempfile.TemporaryDirectory() as folder:
-        for source in sources:
-            shutil.copy(source.paths[0], folder)
-        command = [sys.executable, "-m", "fewseg", "studio", folder, "--port", "0", "--no-browser", "--device", "cpu"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
-            try:
-                yield Studio(server.stdout.readline().strip())
-            finally:
-                server.terminate()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="with one class, whose id is 1")
-    parser.add_argument("--count", type=int, default=100, help="default: %(default)s")
-    arguments = parser.parse_args()
-    sources = find_sources([arguments.data / "images"])[: arguments.count]
-
-    def report(name: str, laps: list[float]) -> None:
-        print(f"{name}: median {statistics.median(laps):.0f} ms, slowest {max(laps):.0f} ms of {len(laps)}", flush=True)
-
-    print(f"CPU: {cpu_name()}")
-    with running(sources) as studio:
-        studio.rest()
-        keys = list(studio.cards)
-        report("Stroke to mask, without examples", studio.stroke_milliseconds(keys[5:9]))
-        for count, (key, source) in enumerate(zip(keys[:5], sources, strict=False), start=1):
-            fit, visible, whole = studio.refresh_seconds(key, arguments.data / "masks" / f"{source.stem}.png")
-            print(f"Example {count}: fit at {fit:.1f} s, {VISIBLE} visible at {visible:.1f} s, all at {whole:.1f} s")
-        report("Stroke to mask, correcting a prediction", studio.stroke_milliseconds(keys[9:13]))
-
-
-if __name__ == "__main__":
-    main()
+def session(bench: Bench, pairs: list[Pair], *, strokes: bool) -> dict[str, Cost]:
+    """Open a folder of these photos, and accept the true masks of the first few in turn."""
+    folder, seconds = copy(pairs, bench.new()) / "images", {}
+    command = [*FEWSEG, "studio", folder, "--port", "0", "--no-browser", "--device", "cpu", "--quality", bench.quality]
+    start = time.perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, text=True, env=bench.environment, **pipes) as server:
+        try:
+            studio = Studio(server.stdout.readline().strip())
+            seconds["Open, cached"] = studio.rest() - start
+            keys = list(studio.cards)
+            if strokes:
+                seconds["Stroke to mask, without examples"] = studio.stroke_seconds(keys[-2:])
+            for count, (key, mask) in enumerate(zip(keys[:5], sorted(mask for _, mask in pairs), strict=False), 1):
+                laps = zip(("the fit", "the visible", "all"), studio.refresh_seconds(key, mask), strict=True)
+                seconds |= {f"Accept example {count}, to {end}": lap for end, lap in laps if count in (1, 5)}
+            if strokes:
+                seconds["Stroke to mask, correcting"] = studio.stroke_seconds(keys[5:-2][:2])
+        finally:
+            os.kill(server.pid, signal.SIGTERM)
+            peak = wait_for(server)
+    return {what: Cost(each, peak) for what, each in seconds.items()}
