@@ -8,7 +8,7 @@ from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
 
 
 def block_means(maps: Tensor, side: int) -> Tensor:
-    """(..., H, W) maps as the means of squares whose `side` divides both. On a CPU it beats `avg_pool2d` severalfold."""
+    """(..., H, W) maps as the means of squares whose `side` divides both. On a CPU it beats `avg_pool2d`."""
     rows: Tensor = maps.unflatten(-2, (-1, side)).sum(-2)
     blocks: Tensor = rows.unflatten(-1, (-1, side))
     return blocks @ maps.new_full((side,), 1 / side**2)
