@@ -18,7 +18,7 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/fewseg download --quality best
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 check-page:
 	npx --yes --package typescript@7 tsc --project src/fewseg/studio/jsconfig.json

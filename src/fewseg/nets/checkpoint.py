@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from fewseg.errors import InputError
@@ -67,8 +67,8 @@ def restore_weights(network: nn.Module, weights: dict[str, Tensor]) -> None:
 
 
 def save_checkpoint(folder: Path, network: nn.Module, card: Card) -> None:
-    with atomic(folder / FILE) as partial:
-        save_file(trained_weights(network), partial, {_KEY: card.model_dump_json()})
+    with atomic(folder / FILE) as partial:  # `save_file` would make it private, whatever the umask.
+        partial.write_bytes(save(trained_weights(network), {_KEY: card.model_dump_json()}))
 
 
 @dataclass(frozen=True)
