@@ -77,6 +77,7 @@ def test_a_killed_process_resumes_to_the_same_weights_and_logs_each_step_once(co
         time.sleep(0.1)
         process.kill()
     assert not (out / "model.safetensors").exists()
+    time.sleep(1)  # TensorBoard orders its files by the second in which each began.
 
     assert command(*arguments, out)[0] == 0
 

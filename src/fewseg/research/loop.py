@@ -15,7 +15,7 @@ from lightning_fabric import Fabric
 from lightning_fabric.loggers.tensorboard import TensorBoardLogger
 from numpy.random import Generator, default_rng
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.utils.data import DataLoader, Dataset
@@ -148,7 +148,7 @@ class Loop:
             tensors |= {f"{index}/{name}": value.cpu().contiguous() for name, value in moments.items()}
         header = {"recipe": self.recipe, "done": done, "scaler": self.fabric.strategy.precision.state_dict()}
         with atomic(self.out / STATE) as partial:
-            save_file(tensors, partial, {"fewseg": json.dumps(header)})
+            partial.write_bytes(save(tensors, {"fewseg": json.dumps(header)}))
 
     def _restore(self) -> tuple[int, dict[int, Any]]:
         """The number of steps that are done, and the optimiser's state."""
