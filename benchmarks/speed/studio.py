@@ -110,12 +110,12 @@ def session(bench: Bench, pairs: list[Pair], *, strokes: bool) -> dict[str, Cost
             seconds["Open, cached"] = studio.rest() - start
             keys = list(studio.cards)
             if strokes:
-                seconds["Stroke to mask, without examples"] = studio.stroke_seconds(keys[-2:])
+                seconds["Stroke to mask, without examples"] = studio.stroke_seconds(keys[5:7])
             for count, (key, mask) in enumerate(zip(keys[:5], sorted(mask for _, mask in pairs), strict=False), 1):
                 laps = zip(("the fit", "the visible", "all"), studio.refresh_seconds(key, mask), strict=True)
                 seconds |= {f"Accept example {count}, to {end}": lap for end, lap in laps if count in (1, 5)}
             if strokes:
-                seconds["Stroke to mask, correcting"] = studio.stroke_seconds(keys[5:-2][:2])
+                seconds["Stroke to mask, correcting"] = studio.stroke_seconds(keys[7:9])
         finally:
             os.kill(server.pid, signal.SIGTERM)
             peak = wait_for(server)

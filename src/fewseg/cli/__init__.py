@@ -1,5 +1,7 @@
 """The command line: parsing and printing only."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -23,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Or each retry of a download prints two warnings.
     # Where other programs share the cores, OpenMP's spinning threads make a fit five times as slow.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    atexit.register(gc.freeze)  # Searching torch's objects for garbage would add half a second to the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,6 +1,8 @@
 """Choosing what segments: the default model, or a checkpoint from `fewseg train`."""
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -41,7 +43,8 @@ def open_engine(
     *, quality: str = "fast", model: Path | None = None, device: str = "auto", cache: bool = True
 ) -> AnyEngine:
     """The engine, with its weights on this machine. This imports torch, so check the user's files first."""
-    from fewseg.inference.engine import Engine
+    with _uncollected():
+        from fewseg.inference.engine import Engine
 
     weights = None
     if model is not None:
@@ -56,3 +59,15 @@ def open_engine(
     engine = Engine(quality=quality, weights=weights, device=device, cache=cache)
     engine.download()
     return engine
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Pause the garbage collector, which would search torch's many new objects again and again during its import."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
