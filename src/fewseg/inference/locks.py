@@ -72,12 +72,17 @@ class Locks:
             lock.release()
 
     def _take(self, path: Path, seconds: float) -> BaseFileLock | None:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(path, timeout=seconds)
-            lock.acquire()
-        except Timeout:
-            return None
-        except OSError as error:
-            raise InputError(f"Cannot write to {self._root} ({error.strerror}). Use another --out.") from error
-        return lock
+        return take_lock(path, seconds, out=self._root)
+
+
+def take_lock(path: Path, seconds: float, *, out: Path) -> BaseFileLock | None:
+    """The lock at `path` in the folder `out`, or None if another process holds it for longer than `seconds`."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path, timeout=seconds)
+        lock.acquire()
+    except Timeout:
+        return None
+    except OSError as error:
+        raise InputError(f"Cannot write to {out} ({error.strerror}). Use another --out.") from error
+    return lock

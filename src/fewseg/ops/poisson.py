@@ -70,7 +70,7 @@ def poisson_learning(graph: Graph, labels: Tensor, *, steps: int) -> Tensor:
     return scores
 
 
-def class_confidence(graph: Graph, scores: Tensor, labels: Tensor, *, sharpness: float | Tensor) -> Tensor:
+def class_confidence(graph: Graph, scores: Tensor, labels: Tensor, *, sharpness: float) -> Tensor:
     """Eq. 6: (N, C) shares that sum to 1, from `poisson_learning`'s scores and the labels that it had.
 
     The scores' scale depends on the graph, and their zero on the classes' sizes. So each class's are first stretched

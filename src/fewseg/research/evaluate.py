@@ -1,6 +1,5 @@
 """`fewseg evaluate`: a checkpoint, the default model or the untrained baseline, on a benchmark's episodes."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
@@ -23,8 +22,6 @@ from fewseg.research.data.items import Split
 from fewseg.research.episodes import Episode, load_episodes, save_episodes, scan_of, scored_episodes
 from fewseg.research.methods import Method, default_method, loaded, network_method
 from fewseg.research.metrics import Case, count_pixels, interval, measure_folds
-
-_log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -65,9 +62,12 @@ def evaluate(
     for number, checkpoint in chosen.items():
         split = folds(number)
         _check_unseen(checkpoint, split, config)
-        count = episodes or config.evaluate.episodes
-        drawn = None if load else scored_episodes(split, shots=shots, auxiliary=auxiliary, count=count, seed=seed)
-        plans[number] = split, drawn or load_episodes(load or Path(), number, split)
+        if load:
+            listed = load_episodes(load, number, split)
+        else:
+            count = episodes or config.evaluate.episodes
+            listed = scored_episodes(split, shots=shots, auxiliary=auxiliary, count=count, seed=seed)
+        plans[number] = split, listed
     if save:
         save_episodes(save, plans)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from lightning_fabric import Fabric
 from lightning_fabric.plugins.environments.lightning import LightningEnvironment
 from lightning_fabric.strategies.ddp import DDPStrategy
@@ -16,6 +15,7 @@ from lightning_fabric.strategies.ddp import DDPStrategy
 from fewseg.errors import InputError
 from fewseg.files import PARTIAL_PREFIX
 from fewseg.inference.digests import digest
+from fewseg.inference.locks import take_lock
 from fewseg.nets.checkpoint import Card, Checkpoint, build_network, save_checkpoint
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.runtimes import choose_device
@@ -116,14 +116,11 @@ def _fabric(device: str, processes: int, precision: str) -> Fabric:
 @contextmanager
 def _claimed(out: Path) -> Iterator[None]:
     """Keep other runs out of the folder, and clear away what a killed one left half written."""
-    with ExitStack() as stack:
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(out / ".lock", timeout=0))
-        except Timeout:
-            raise InputError(f"Another run is training in {out}. Wait for it, or use another --out.") from None
-        except OSError as error:
-            raise InputError(f"Cannot write to {out} ({error.strerror}). Use another --out.") from error
+    if not (lock := take_lock(out / ".lock", 0, out=out)):
+        raise InputError(f"Another run is training in {out}. Wait for it, or use another --out.")
+    try:
         for draft in out.glob(f"{PARTIAL_PREFIX}*"):
             draft.unlink()
         yield
+    finally:
+        lock.release()
