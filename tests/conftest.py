@@ -26,6 +26,20 @@ def engine(monkeypatch):
 
 
 @pytest.fixture
+def cores(monkeypatch):
+    """Sets how many cores the engines that are made from then on may use."""
+    import torch
+
+    def use(count):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(count))
+        torch.set_num_threads(count)
+
+    before = torch.get_num_threads()
+    yield use
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def job(tmp_path):
     return Job.create(tmp_path)
 

@@ -1,15 +1,19 @@
 """The frozen DINOv2 encoder."""
 
+import hashlib
 from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import safe_open
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fewseg.nets.hub import Weights
+from fewseg.nets.int8 import to_int8
 from fewseg.nets.runtimes import OpenVinoRuntime, Runtime, TorchRuntime, choose_device
 from fewseg.types import Array
 
@@ -17,6 +21,10 @@ DINO = "timm/vit_small_patch14_dinov2.lvd142m"
 PATCH = 14
 BLOCKS = (6, 9, 12)
 """Early blocks suit textures and anatomy, the last suits objects. They stay apart, for the fusion network to weigh."""
+RANGES = Path(str(files("fewseg.nets") / "weights" / "ranges.safetensors"))
+"""What the linear layers' inputs span, for int8."""
+_GRAPH = 1
+"""Raise this with any change to the backbone or its int8 form. Compiled models and features are then made again."""
 
 
 class Encoder:
@@ -31,15 +39,18 @@ class Encoder:
     @property
     def signature(self) -> str:
         """All that decides the tokens, but for the picture."""
-        return f"{self.weights.digest}{BLOCKS}{self.runtime.precision}"
+        return f"{self._design}{self.runtime.precision}"
 
     @cached_property
     def runtime(self) -> Runtime:
         build = partial(_backbone, self.weights)  # A method would make a cycle, which keeps the model after its use.
         if self.device.type != "cpu":
             return TorchRuntime(build, self.device)
-        blocks = "-".join(map(str, BLOCKS))
-        return OpenVinoRuntime(build, self._folder / f"{self.weights.digest[:16]}-{blocks}")
+        return OpenVinoRuntime(build, self._folder / self._design[:16])
+
+    @cached_property
+    def _design(self) -> str:
+        return hashlib.sha256(f"{self.weights.digest}{BLOCKS}{_GRAPH}".encode() + RANGES.read_bytes()).hexdigest()
 
     def __call__(self, rgb: Array) -> Array:
         """(14 h, 14 w, 3) `uint8` to (blocks, 1 + h w, D) `float16` tokens of unit length, the class token first."""
@@ -60,10 +71,11 @@ class Encoder:
         return [tokens[index] for index in range(len(pictures))]
 
 
-def _backbone(weights: Weights) -> nn.Module:
+def _backbone(weights: Weights, precision: str = "f32") -> nn.Module:
     from fewseg.nets.backbone import Backbone
 
-    return Backbone(weights.name, weights.path, BLOCKS)
+    backbone = Backbone(weights.name, weights.path, BLOCKS)
+    return to_int8(backbone, load_file(RANGES)) if precision == "int8" else backbone
 
 
 @lru_cache(16)

@@ -3,8 +3,10 @@
 import contextlib
 import os
 import sys
+import threading
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -18,14 +20,16 @@ from fewseg.errors import InputError
 from fewseg.files import atomic
 
 _CUDA_BATCH = 16
+_MOST_CALLERS = 8
 
 
 class Runtime(Protocol):
-    """`batch` is the number of pictures that are best given at once."""
+    """`batch` pictures are best given at once, from `callers` threads side by side, or 0 if only one thread may."""
 
     name: str
     precision: str
     batch: int
+    callers: int
 
     def __call__(self, patches: Tensor, positions: Tensor) -> Tensor:
         """`Backbone.forward` on `uint8` patches, as `float16` tokens of unit length. All are on the CPU."""
@@ -46,6 +50,8 @@ def choose_device(name: str) -> torch.device:
 
 class TorchRuntime:
     """After running out of memory it halves its batch, and keeps to that."""
+
+    callers = 0
 
     def __init__(self, build: Callable[[], nn.Module], device: torch.device) -> None:
         self.name = f"torch {device.type}"
@@ -93,44 +99,73 @@ def _thread_limit() -> int:
 
 
 class OpenVinoRuntime:
-    """Runs in bf16 on CPUs that have it. The compiled model is kept at `stem`, so that later runs need no timm."""
+    """Runs in bf16 on CPUs that compute in it, and in int8 on other x86 CPUs.
+
+    `build` gets the precision. The compiled model is kept at `stem`, so that later runs need no timm.
+    """
 
     name = "openvino cpu"
     batch = 1
 
-    def __init__(self, build: Callable[[], nn.Module], stem: Path) -> None:
+    def __init__(self, build: Callable[[str], nn.Module], stem: Path) -> None:
         self._openvino = import_openvino()
         self._core = self._openvino.Core()
-        self.precision = "bf16" if "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+        # The list of capabilities would name bf16 on CPUs that can only convert it.
+        floats = "bf16" if self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").to_string() == "bf16" else "f32"
+        is_x86 = self._core.get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64"
+        self.precision = "int8" if is_x86 and floats == "f32" else floats
         self._build = build
         release = self._openvino.get_version().partition("-")[0]
         self._path = stem.with_name(f"{stem.name}-{release}-{self.precision}.blob")
-        self._settings = {"INFERENCE_PRECISION_HINT": self.precision, "ENABLE_CPU_PINNING": False}
+        self._settings = {"INFERENCE_PRECISION_HINT": floats, "ENABLE_CPU_PINNING": False}
         self._settings["INFERENCE_NUM_THREADS"] = _thread_limit()
-        self._model: Any = None
+        self.callers = min(torch.get_num_threads(), _MOST_CALLERS)
+        self._lock = threading.Lock()
+        self._blob: Any = None  # The models read their weights here.
+        self._models: dict[int, Any] = {}
+        self._idle: defaultdict[int, list[Any]] = defaultdict(list)
+        self._running, self._overlapped = 0, False
 
     def __call__(self, patches: Tensor, positions: Tensor) -> Tensor:
-        if self._model is None:
-            self._model = self._load() or self._compile(patches.shape[2], positions.shape[2])
-        return _finished(torch.from_numpy(self._model([patches.float().numpy(), positions.numpy()])[0]))
-
-    def _load(self) -> Any:
+        """A lone call gets all the cores. While calls overlap each gets its own share, which wastes less."""
+        with self._lock:
+            streams = self.callers if self._running or self._overlapped else 1
+            idle = self._idle[streams]
+            request = idle.pop() if idle else self._model(streams, patches, positions).create_infer_request()
+            self._overlapped = self._running > 0
+            self._running += 1
         try:
-            stored = np.fromfile(self._path, np.uint8)
-            if len(stored) <= 4 or zlib.crc32(stored[:-4].data).to_bytes(4) != stored[-4:].tobytes():
-                return None
-            self._blob = self._openvino.Tensor(stored[:-4], shared_memory=True)  # The model reads its weights here.
-            return self._core.import_model(self._blob, "CPU", self._settings)
-        except (OSError, RuntimeError):
-            return None
+            return _finished(torch.from_numpy(request.infer([patches.float().numpy(), positions.numpy()])[0]))
+        finally:
+            with self._lock:
+                self._running -= 1
+                idle.append(request)
+
+    def _model(self, streams: int, patches: Tensor, positions: Tensor) -> Any:
+        def imported() -> Any:
+            return self._core.import_model(self._blob, "CPU", self._settings | {"NUM_STREAMS": streams})
+
+        if streams not in self._models:
+            try:
+                self._blob = self._blob or self._stored()
+                self._models[streams] = imported()
+            except (OSError, RuntimeError):
+                self._blob = self._compile(patches.shape[2], positions.shape[2])
+                self._models[streams] = imported()
+        return self._models[streams]
+
+    def _stored(self) -> Any:
+        stored = np.fromfile(self._path, np.uint8)
+        if len(stored) <= 4 or zlib.crc32(stored[:-4].data).to_bytes(4) != stored[-4:].tobytes():
+            raise OSError(f"{self._path} is damaged.")
+        return self._openvino.Tensor(stored[:-4], shared_memory=True)
 
     def _compile(self, patch_values: int, width: int) -> Any:
         example = (torch.zeros(2, 9, patch_values), torch.zeros(1, 10, width))
         with warnings.catch_warnings(action="ignore"):
             shapes = [[-1, -1, patch_values], [1, -1, width]]
-            graph = self._openvino.convert_model(self._build(), example_input=example, input=shapes)
-        model = self._core.compile_model(graph, "CPU", self._settings)
+            graph = self._openvino.convert_model(self._build(self.precision), example_input=example, input=shapes)
+        blob = self._core.compile_model(graph, "CPU", self._settings).export_model().getvalue()
         with contextlib.suppress(OSError), atomic(self._path) as partial:
-            blob = model.export_model().getvalue()
             partial.write_bytes(blob + zlib.crc32(blob).to_bytes(4))
-        return model
+        return self._openvino.Tensor(np.frombuffer(blob, np.uint8).copy())

@@ -35,7 +35,8 @@ class Encoded:
     tokens: Array
 
 
-def _recipes(coco: Coco, seed: int, share: float, photos: int) -> Iterator[tuple[str, Callable[[], list[Scene]]]]:
+def recipes(coco: Coco, seed: int, share: float, photos: int) -> Iterator[tuple[str, Callable[[], list[Scene]]]]:
+    """Each group's name, and what draws it."""
     for index in range(min(max(1, photos), len(coco.ids))):
         rng = np.random.default_rng([seed, 0, index])
         sides = [PATCH * grid for grid in (24, int(rng.choice([18, 24])), 18)]
@@ -49,7 +50,7 @@ def _recipes(coco: Coco, seed: int, share: float, photos: int) -> Iterator[tuple
 
 def build_corpus(coco: Coco, encoder: Encoder, folder: Path, *, seed: int, share: float, photos: int) -> None:
     """Encode the first `photos` and `share` of the generated groups into `folder`, but for those already there."""
-    missing = {folder / f"{name}.safetensors": draw for name, draw in _recipes(coco, seed, share, photos)}
+    missing = {folder / f"{name}.safetensors": draw for name, draw in recipes(coco, seed, share, photos)}
     missing = {path: draw for path, draw in missing.items() if not path.exists()}
     with ThreadPoolExecutor(1) as pool:
         for path, scenes in zip(missing, pool.map(lambda draw: draw(), missing.values()), strict=True):
