@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from scipy.optimize import minimize
 
@@ -14,11 +15,13 @@ def test_ridge_recovers_a_plane_and_ignores_points_without_weight():
     np.testing.assert_allclose(fit_ridge(FEATURES, targets, weights, penalty=1e-6), truth, atol=1e-3)
 
 
-def test_logistic_regression_finds_the_minimum_that_scipy_does():
-    targets = (FEATURES[:, :1] + FEATURES[:, 1:2] ** 2 > 1).float()
-    design, wanted = np.c_[FEATURES.numpy(), np.ones(300)], targets.numpy()[:, 0]
+@pytest.mark.parametrize("count", [300, 20_000])
+def test_logistic_regression_finds_the_minimum_that_scipy_does(count):
+    features = torch.tensor(np.random.default_rng(0).normal(size=(count, 4)), dtype=torch.float32)
+    targets = (features[:, :1] + features[:, 1:2] ** 2 > 1).float()
+    design, wanted = np.c_[features.numpy(), np.ones(count)], targets.numpy()[:, 0]
     best = minimize(lambda w: np.mean(np.logaddexp(0, design @ w) - wanted * (design @ w)) + 0.005 * w @ w, np.zeros(5))
-    np.testing.assert_allclose(fit_logistic(FEATURES, targets, penalty=0.01)[:, 0], best.x, atol=1e-3)
+    np.testing.assert_allclose(fit_logistic(features, targets, penalty=0.01)[:, 0], best.x, atol=1e-3)
 
 
 def test_the_best_cut_weighs_each_point():

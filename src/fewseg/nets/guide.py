@@ -80,7 +80,7 @@ def fit_guide(shots: Sequence[Shot]) -> Guide:
     cover = torch.cat([shot.patch_cover for shot in shots])
     known = cover.sum(1) > 0
     cover = cover[known]
-    tokens = torch.cat([torch.cat([shot.view.tokens, shot.view.centred]) for shot in shots], 1)[:, known]
+    tokens = _known_tokens(shots)
     positions = torch.cat([shot.view.positions for shot in shots])[known]
     raw = tokens[: len(tokens) // 2]
 
@@ -121,6 +121,16 @@ def fit_guide(shots: Sequence[Shot]) -> Guide:
         facts=torch.stack([area.clamp_min(1e-4).log(), fill, showing.sum(0).clamp_max(4).log(), *evenness], 1),
         pixels=PixelProbes.fit(shots),
     )
+
+
+def _known_tokens(shots: Sequence[Shot]) -> Tensor:
+    """(2 B, N, D): the labelled patches' tokens, raw and centred. Most of a fit's memory, so made only once."""
+    known = [(shot.patch_cover.sum(1) > 0).nonzero()[:, 0] for shot in shots]
+    blocks, _, width = shots[0].view.tokens.shape
+    tokens = torch.empty(2 * blocks, sum(map(len, known)), width)
+    for shot, index, part in zip(shots, known, tokens.split(list(map(len, known)), 1), strict=True):
+        part[:blocks], part[blocks:] = shot.view.tokens[:, index], shot.view.centred[:, index]
+    return tokens
 
 
 def _spread(total: int, most: int) -> Tensor:

@@ -20,5 +20,7 @@ class ConsistencyCalibration(nn.Module):
 
     def forward(self, features: Tensor, weights: Tensor) -> Tensor:
         """(B, width, h, w) features and (B or 1, h w, h w) weights to (B, out, h, w)."""
-        calibrated: Tensor = (weights @ self.transform(features.flatten(2).mT)).mT.unflatten(2, features.shape[2:])
-        return calibrated
+        values: Tensor = self.transform(features.flatten(2).mT)
+        columns = values.unflatten(0, (len(weights), -1)).transpose(1, 2)  # All that share weights make one product.
+        means: Tensor = (weights @ columns.flatten(2)).view(columns.shape).transpose(1, 2)
+        return means.reshape(len(features), *features.shape[2:], -1).permute(0, 3, 1, 2)

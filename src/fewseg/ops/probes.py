@@ -6,6 +6,7 @@ from torch import Tensor
 _ROWS = 1024
 """Sums over samples take so many at a time, which stay in the processor's cache."""
 _WIDEST_WHOLE = 128
+_DRAWN = 2500
 
 
 def _gram(rows: Tensor) -> Tensor:
@@ -41,6 +42,15 @@ def fit_ridge(features: Tensor, targets: Tensor, weights: Tensor, *, penalty: fl
     return torch.cat([slopes, level - mean @ slopes], dim=-2)
 
 
+def _curvature(rows: Tensor, weights: Tensor) -> Tensor:
+    """The weighted `_gram`. Of very many rows it takes an even draw by weight, which slows Newton's method little."""
+    if len(rows) <= 2 * _DRAWN:
+        return _gram(rows * weights.sqrt()[:, None])
+    running = weights.cumsum(0)
+    share = running[-1] / _DRAWN
+    return share * _gram(rows[torch.searchsorted(running, (torch.arange(_DRAWN) + 0.5) * share)])
+
+
 def fit_logistic(features: Tensor, targets: Tensor, *, penalty: float, steps: int = 6) -> Tensor:
     """Logistic regression by Newton's method, from (N, D) features to each column of (N, C) targets in 0..1.
 
@@ -52,9 +62,9 @@ def fit_logistic(features: Tensor, targets: Tensor, *, penalty: float, steps: in
     for step in range(steps):
         chances = torch.sigmoid(features @ probe)
         gradient = features.T @ (chances - targets) / count + penalty * probe
-        roots = (chances * (1 - chances)).clamp_min(1e-3).sqrt().T.contiguous()[..., None]
-        grams = [_gram(features * root) for root in (roots if step else roots[:1])]  # From zero, all start alike.
-        hessian = torch.stack(grams).expand(len(roots), -1, -1) / count + penalty * torch.eye(width)
+        slopes = (chances * (1 - chances)).clamp_min(1e-3).T.contiguous()
+        grams = [_curvature(features, each) for each in (slopes if step else slopes[:1])]  # From zero, all are alike.
+        hessian = torch.stack(grams).expand(len(slopes), -1, -1) / count + penalty * torch.eye(width)
         probe = probe - torch.linalg.solve(hessian, gradient.T).T
     return probe
 
