@@ -1,9 +1,10 @@
-"""What a GPU does differently, checked without one, and on one where there is."""
+"""What other hardware does differently: more cores, and a GPU, checked without one and on one where there is."""
 
 import gc
 import weakref
 from functools import cache
 
+import nibabel
 import numpy as np
 import PIL.Image
 import pytest
@@ -11,7 +12,7 @@ import torch
 
 import fewseg
 from fewseg.inference.engine import Engine
-from fewseg.inference.planes import Plane
+from fewseg.inference.planes import Cutout, Plane
 from fewseg.inference.scale import Scale
 from fewseg.nets import encoder
 from fewseg.nets.default import DefaultModel
@@ -93,7 +94,10 @@ def test_a_run_encodes_photos_of_one_size_together_and_each_once(on_torch, tmp_p
 def test_guidance_fusion_and_detail_run_on_another_device_and_mix_in_no_cpu_tensor(on_torch):
     on_torch(1)
     engine, plane = Engine(device="cpu", cache=False), Plane.of(scene(1).picture)
-    guide, view = engine.fit(EXAMPLES).lesson.guide, engine.viewer.view(plane, SMALL, plane.tiling(SMALL).whole)
+    guide, view = (
+        engine.fit(EXAMPLES).lesson.guide,
+        engine.viewer.view(Cutout.of(plane, SMALL, plane.tiling(SMALL).whole)),
+    )
     model = DefaultModel.load()
     with SecondDevice() as device:
         scores = model.to(DEVICE)(guide, view)
@@ -121,3 +125,21 @@ def test_cuda_gives_the_masks_of_the_cpu():
     assert (
         cpu.predict(cpu.fit(EXAMPLES), stack).labels == cuda.predict(cuda.fit(EXAMPLES), stack).labels
     ).mean() > 0.995
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_a_task_gives_the_same_masks_on_one_core_and_on_three(cores, tmp_path, quality):
+    (inputs := tmp_path / "inputs").mkdir()
+    for seed, width in enumerate((112, 150, 112, 112, 130) if quality == "fast" else (112, 150), 1):
+        PIL.Image.fromarray(scene(seed, width).picture.pixels).save(inputs / f"{seed}.png")
+    stack = np.stack([scene(n).picture.pixels[..., 0] for n in range(3)], 2)
+    nibabel.save(nibabel.Nifti1Image(stack, np.diag([1, 1, 5, 1])), inputs / "3b.nii")
+    example = fewseg.Example(scene(0).picture, scene(0).labels)
+    fewseg.Segmenter.fit(example, quality=quality, device="cpu").save(task := tmp_path / "task.fewseg")
+    written = []
+    for count in (1, 3):
+        cores(count)
+        fewseg.segment(inputs, task=task, out=(out := tmp_path / str(count)), device="cpu", cache=False)
+        written.append({path.name: path.read_bytes() for path in [*(out / "masks").iterdir(), *out.glob("*.csv")]})
+    assert len(written[0]) > len(list(inputs.iterdir()))
+    assert written[0] == written[1]

@@ -32,7 +32,9 @@ def test_a_small_picture_is_never_tiled():
 def test_tiles_that_agree_blend_to_the_whole(size, patches):
     tiling = Tiling.of(size, patches)
     whole = torch.randn(2, 2 * tiling.grid[0], 2 * tiling.grid[1])
-    bands = blended_bands(tiling, 2, lambda tile: whole[(..., *(slice(2 * at.start, 2 * at.stop) for at in tile))])
+    bands = blended_bands(
+        tiling, 2, (whole[(..., *(slice(2 * at.start, 2 * at.stop) for at in tile))] for tile in tiling.tiles)
+    )
     torch.testing.assert_close(torch.cat(list(bands), 1), whole)
 
 
@@ -42,7 +44,7 @@ def test_tiles_that_disagree_leave_no_seam():
     def score(tile):
         return torch.full((1, *(8 * (at.stop - at.start) for at in tile)), float(tile[0].start + tile[1].start > 0))
 
-    blended = torch.cat(list(blended_bands(tiling, 8, score)), 1)
+    blended = torch.cat(list(blended_bands(tiling, 8, map(score, tiling.tiles))), 1)
     assert (blended.min(), blended.max()) == pytest.approx((0, 1))
     assert max(blended.diff(dim=1).abs().max(), blended.diff(dim=2).abs().max()) < 0.05
 

@@ -5,10 +5,12 @@ import json
 import logging
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -52,12 +54,22 @@ class Correction:
     apply: Callable[[Picture, Prediction], Prediction]
 
 
-@dataclass(frozen=True)
-class Foresight:
-    """Lets a model that is quicker on several pictures at once `see` up to `count` of them before it predicts each."""
+def _in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Generator[Any, None, None]:
+    yield from map(function, items)
 
-    count: int = 1
-    see: Callable[[Sequence[Picture]], None] = lambda _: None
+
+@dataclass(frozen=True)
+class Pace:
+    """How a model is quickest on many pictures.
+
+    Attributes:
+        group, foresee: It is shown up to so many together before it predicts each.
+        each: A `map` that may predict several photos at once.
+    """
+
+    group: int = 1
+    foresee: Callable[[Sequence[Picture]], None] = lambda _: None
+    each: Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]] = _in_turn
 
 
 @dataclass(eq=False)
@@ -84,26 +96,23 @@ class Batch:
     channels: Sequence[int] | None
     pixel_size: float | None
     corrections: Mapping[str, Correction] = field(default_factory=dict)
-    foresight: Foresight = field(default_factory=Foresight)
+    pace: Pace = field(default_factory=Pace)
 
     def run(self, sources: Sequence[Source]) -> Generator[Outcome, None, None]:
         """Yield each source's outcome, in order. Only a full disk or an interrupt stops it early.
 
-        While the model works on one picture, one thread writes the picture before and reads the one after, or the next
-        group. It takes its jobs in order, so the model is never further ahead of the disk than that.
+        While the model works, one thread writes the picture before and reads the one after, or the next group. It takes
+        its jobs in order, so the model is never further ahead of the disk than that.
         """
         with ThreadPoolExecutor(1, thread_name_prefix="fewseg-files") as files:
-            unread = deque(sources)
-            reading: Future[deque[_Work | Outcome]] | None = None
             writing: Future[Outcome] | None = None
-            while reading or unread:
-                group = (reading or files.submit(self._read_group, unread)).result()
-                reading = files.submit(self._read_group, unread) if unread and not _is_large(group) else None
-                self._foresee(group)
-                while group:
-                    previous, writing = writing, files.submit(self._finish, self._predict(group.popleft()))
-                    if previous:
-                        yield previous.result()
+            for light, works in groupby(self._read_ahead(sources, files), _is_light):
+                with closing((self.pace.each if light else _in_turn)(self._predict, works)) as predictions:
+                    for predicted in predictions:
+                        previous, writing = writing, files.submit(self._finish, predicted)
+                        del predicted  # A large one must be gone before the next is read.
+                        if previous:
+                            yield previous.result()
             if writing:
                 yield writing.result()
 
@@ -124,9 +133,19 @@ class Batch:
         correction = self.corrections.get(source.name)
         return digest(stamp, correction.stamp) if correction else stamp
 
+    def _read_ahead(self, sources: Sequence[Source], files: Executor) -> Iterator[_Work | Outcome]:
+        unread = deque(sources)
+        reading: Future[deque[_Work | Outcome]] | None = None
+        while reading or unread:
+            group = (reading or files.submit(self._read_group, unread)).result()
+            reading = files.submit(self._read_group, unread) if unread and not _is_large(group) else None
+            self._foresee(group)
+            while group:
+                yield group.popleft()
+
     def _read_group(self, unread: deque[Source]) -> deque[_Work | Outcome]:
         group: deque[_Work | Outcome] = deque()
-        while unread and len(group) < self.foresight.count and not _is_large(group):
+        while unread and len(group) < self.pace.group and not _is_large(group):
             group.append(self._read(unread.popleft()))
         return group
 
@@ -134,7 +153,7 @@ class Batch:
         pictures = [work.picture for work in group if isinstance(work, _Work) and not work.edited]
         if len(pictures) > 1:
             with suppress(Exception):  # It comes again when the picture at fault is predicted, and fails that alone.
-                self.foresight.see(pictures)
+                self.pace.foresee(pictures)
 
     def _read(self, source: Source) -> _Work | Outcome:
         try:
@@ -257,6 +276,11 @@ class Batch:
 
 def _is_large(group: Iterable[_Work | Outcome]) -> bool:
     return sum(math.prod(work.picture.shape) for work in group if isinstance(work, _Work)) > LARGE_PIXELS
+
+
+def _is_light(work: _Work | Outcome) -> bool:
+    """Whether several may be in memory at once. A scan's slices, or a large picture's tiles, fill the cores anyway."""
+    return isinstance(work, Outcome) or (isinstance(work.picture, Image) and not _is_large([work]))
 
 
 def _without_values(picture: Picture) -> Picture:

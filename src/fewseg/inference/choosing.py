@@ -1,17 +1,18 @@
 """Which pictures to label first: those that between them best stand for the rest."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Cutout, Plane
 from fewseg.inference.scale import USUAL
 from fewseg.inference.stacks import Cut, Stack
 from fewseg.inference.unlabelled import sample_pictures
+from fewseg.inference.viewer import Viewer
+from fewseg.nets.views import View
 from fewseg.types import Image, Picture
 
 _CANDIDATES = 300
@@ -19,9 +20,15 @@ _CANDIDATES = 300
 
 def choose_pictures(viewer: Viewer, loaders: Sequence[Callable[[], Picture]], count: int) -> list[int]:
     """Indices of `loaders`, most useful first. A scan is judged by its middle slice."""
-    looks = dict(islice(sample_pictures(loaders, partial(look_of, viewer)), max(_CANDIDATES, count)))
-    indices = list(looks)
-    return [indices[n] for n in representatives(torch.stack(list(looks.values())), count)] if looks else []
+    indices = []
+
+    def cutouts() -> Iterator[Cutout]:
+        for index, cutout in islice(sample_pictures(loaders, middle_of), max(_CANDIDATES, count)):
+            indices.append(index)
+            yield cutout
+
+    looks = list(viewer.see(look_of, cutouts()))
+    return [indices[n] for n in representatives(torch.stack(looks), count)] if looks else []
 
 
 def representatives(vectors: Tensor, count: int) -> list[int]:
@@ -37,13 +44,16 @@ def representatives(vectors: Tensor, count: int) -> list[int]:
     return chosen
 
 
-def look_of(viewer: Viewer, picture: Picture) -> Tensor:
-    """What a picture shows, as a unit vector."""
+def middle_of(picture: Picture) -> Cutout:
     if isinstance(picture, Image):
         plane = Plane.of(picture)
     else:
         stack = Stack.of(picture, Cut())
         plane = stack.plane(len(stack) // 2)
     tiles = plane.tiling(USUAL).tiles
-    view = viewer.view(plane, USUAL, tiles[len(tiles) // 2])
+    return Cutout.of(plane, USUAL, tiles[len(tiles) // 2])
+
+
+def look_of(view: View) -> Tensor:
+    """What a picture shows, as a unit vector."""
     return normalize(torch.cat([view.summary, normalize(view.tokens[-1].mean(0), dim=0)]), dim=0)

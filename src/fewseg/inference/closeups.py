@@ -12,12 +12,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Cutout, Plane
 from fewseg.inference.regions import Box, main_regions
 from fewseg.inference.scale import Scale
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import Guide, fit_guide
-from fewseg.nets.views import DETAIL, Shot
+from fewseg.nets.views import DETAIL
 from fewseg.types import Array
 
 _SCALE = Scale(20, DETAIL)
@@ -46,19 +47,18 @@ def fit_closeups(viewer: Viewer, excerpts: Sequence[Excerpt], label: int, *, var
     """What close-ups teach of one class; None if it never gains from one. The first `varied` excerpts count most."""
     objects = [[(excerpt, box) for box in _boxes(excerpt.labels == label, excerpt.shape)[:2]] for excerpt in excerpts]
 
-    def shots() -> Iterator[Shot]:
+    def closeups() -> Iterator[tuple[Cutout, Array]]:
         for turn, (margin, direction) in enumerate(_VARIANTS):
             rounds = itertools.zip_longest(*(objects[:varied] if turn else objects))
             for excerpt, box in filter(None, itertools.chain.from_iterable(rounds)):
                 window = box.widened(margin, excerpt.labels.shape)
-                plane = _within(excerpt.plane, window, direction)
+                cutout = _closeup(excerpt.plane, window, direction)
                 labels = excerpt.labels[window.slices(excerpt.labels.shape)][:, ::direction]
-                labels = np.where(labels > 0, labels == label, labels)
-                shot = viewer.shot(plane, _SCALE, plane.tiling(_SCALE).whole, labels, [1])
-                if shot.cover[1].any():
-                    yield shot
+                cover = cutout.cover(np.where(labels > 0, labels == label, labels), [1])
+                if cover[1].any():
+                    yield cutout, cover
 
-    chosen = list(itertools.islice(shots(), _MOST_SHOTS))
+    chosen = viewer.shots(list(itertools.islice(closeups(), _MOST_SHOTS)))
     return fit_guide(chosen) if any(shot.cover[0].any() for shot in chosen) else None
 
 
@@ -72,8 +72,7 @@ def look_closely(
     total, weights = torch.zeros(2, *mask.shape)
     for box in _boxes(mask, shape):
         window = box.widened(_MARGIN, mask.shape)
-        closeup, at = _within(plane, window), window.slices(mask.shape)
-        logits = model(guide, viewer.view(closeup, _SCALE, closeup.tiling(_SCALE).whole)).pixels
+        logits, at = model(guide, viewer.view(_closeup(plane, window))).pixels, window.slices(mask.shape)
         weight = torch.outer(*(_fade(span, length) for span, length in zip(at, mask.shape, strict=True)))
         total[at] += weight * interpolate(logits[None], weight.shape, mode="bilinear", antialias=True)[0, 0]
         weights[at] += weight
@@ -87,8 +86,9 @@ def _boxes(mask: Array, shape: Sequence[int]) -> list[Box]:
     return [box for box, _ in regions if box.widened(_MARGIN, mask.shape).side <= widest]
 
 
-def _within(plane: Plane, window: Box, direction: int = 1) -> Plane:
-    return replace(plane, pixels=plane.pixels[window.slices(plane.pixels.shape)][:, ::direction])
+def _closeup(plane: Plane, window: Box, direction: int = 1) -> Cutout:
+    within = replace(plane, pixels=plane.pixels[window.slices(plane.pixels.shape)][:, ::direction])
+    return Cutout.of(within, _SCALE, within.tiling(_SCALE).whole)
 
 
 def _fade(span: slice, length: int) -> Tensor:

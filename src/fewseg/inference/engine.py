@@ -2,29 +2,30 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 
 import torch
 
 from fewseg.errors import InputError
+from fewseg.inference.batch import Pace
 from fewseg.inference.cache import FeatureCache, cache_folder
 from fewseg.inference.choosing import choose_pictures
 from fewseg.inference.decide import sensitivity_shift
 from fewseg.inference.fit import Fit
 from fewseg.inference.learning import learn
-from fewseg.inference.planes import Gate, Plane, Viewer
+from fewseg.inference.planes import Cutout, Plane
 from fewseg.inference.predictor import Predictor
 from fewseg.inference.refiner import Refiner
 from fewseg.inference.stacks import Stack
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import WEIGHTS, DefaultModel
 from fewseg.nets.encoder import Encoder
 from fewseg.nets.sam import Sam
 from fewseg.types import Array, ExampleSet, Image, Picture, Prediction
 
 _QUALITIES = ("fast", "best")
-_LOGIC = 4
+_LOGIC = 5
 """Raise this with any change to what a fit holds or to the masks that it gives. Saved tasks are then fitted again."""
 
 
@@ -38,26 +39,21 @@ class Engine:
         weights: Path | None = None,
         device: str = "auto",
         cache: bool = True,
-        gate: Gate = nullcontext,
+        pause: Callable[[], None] = lambda: None,
     ) -> None:
-        """`weights` stand in for the shipped ones of the two small networks."""
+        """`weights` stand in for the shipped ones of the two small networks. `pause` is the `Viewer`'s."""
         if quality not in _QUALITIES:
             raise InputError(f"There is no quality {quality!r}. Choose from {', '.join(_QUALITIES)}.")
         self._own_weights = weights or WEIGHTS
         self._encoder = Encoder(device=device, folder=cache_folder() / "compiled")
         self._sam = Sam(device=device) if quality == "best" else None
         self._weights = [network.weights for network in (self._encoder, self._sam) if network]
-        self.viewer = Viewer(self._encoder, FeatureCache() if cache else None, gate)
+        self.viewer = Viewer(self._encoder, FeatureCache() if cache else None, pause)
 
     @cached_property
     def model(self) -> DefaultModel:
         model, device = DefaultModel.load(self._own_weights), self._encoder.device
         return model.to(device) if device.type == "cuda" else model
-
-    @property
-    def batch(self) -> int:
-        """The number of pictures that are best given to `foresee` at once."""
-        return self._encoder.runtime.batch
 
     @cached_property
     def fingerprint(self) -> str:
@@ -90,13 +86,16 @@ class Engine:
             labels, confidence = predictor.volume(Stack.of(picture, fit.lesson.cut))
         return Prediction(labels, confidence, fit.lesson.judge.presence(torch.stack(predictor.presence), fit.classes))
 
-    def foresee(self, fit: Fit, pictures: Sequence[Picture]) -> None:
-        """Encode together the photos that `predict` is about to get. Tiles and slices make batches of their own."""
+    def pace(self, fit: Fit) -> Pace:
+        """On a CPU, photos are predicted side by side. On a GPU they are encoded together first."""
         scale = fit.lesson.scale
-        planes = [Plane.of(picture) for picture in pictures if isinstance(picture, Image)]
-        self.viewer.foresee(
-            (plane, scale, tiles[0]) for plane in planes if len(tiles := plane.tiling(scale).tiles) == 1
-        )
+
+        def foresee(pictures: Sequence[Picture]) -> None:
+            planes = [Plane.of(picture) for picture in pictures if isinstance(picture, Image)]
+            tiled = [(plane, plane.tiling(scale).tiles) for plane in planes]  # Tiles make batches of their own.
+            self.viewer.foresee([Cutout.of(plane, scale, tiles[0]) for plane, tiles in tiled if len(tiles) == 1])
+
+        return Pace(self._encoder.runtime.batch, foresee, self.viewer.each)
 
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""

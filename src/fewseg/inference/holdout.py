@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
 
 import torch
 from torch import Tensor
 
 from fewseg.inference.decide import Judge
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import DefaultModel
-from fewseg.nets.guide import fit_guide
+from fewseg.nets.guide import Guide, fit_guide
 from fewseg.nets.views import Shot
 
 _FOLDS = 5
@@ -25,23 +27,32 @@ class Check:
     iou: float
 
 
-def hold_out(model: DefaultModel, judge: Judge, shots: Sequence[Shot], examples: Sequence[int]) -> Check | None:
+def hold_out(
+    viewer: Viewer, model: DefaultModel, judge: Judge, shots: Sequence[Shot], examples: Sequence[int]
+) -> Check | None:
     """`examples` says which example each shot comes from. None if no class is shown by two of them."""
-    folds = {example: number % _FOLDS for number, example in enumerate(sorted(set(examples)))}
-    counts = torch.zeros(len(_SHIFTS), 2, len(judge.ids))
-    tested = torch.zeros(len(judge.ids), dtype=torch.bool)
-    for fold in set(folds.values()):
-        rest = [shot for shot, example in zip(shots, examples, strict=True) if folds[example] != fold]
+    folds = [sorted(set(examples)).index(example) % _FOLDS for example in examples]
+
+    def learn_without(fold: int) -> list[tuple[Shot, Guide, Tensor]]:
+        """Each of the fold's shots, with what the others teach, and which labels that covers."""
+        held, rest = (list(compress(shots, [(each == fold) == within for each in folds])) for within in (True, False))
         taught = sum((shot.patch_cover.sum(0) for shot in rest), torch.zeros(1 + len(judge.ids)))[1:] > 0
         if not taught.any():
-            continue
+            return []
         kept = torch.cat([torch.tensor([True]), taught])
         guide = fit_guide(rest if taught.all() else [Shot(shot.view, shot.cover[kept]) for shot in rest])
-        for shot, example in zip(shots, examples, strict=True):
-            if folds[example] == fold:
-                logits, cover = model(guide, shot.view).pixels[:, ::2, ::2], shot.cover[kept, ::2, ::2]
-                counts[..., taught] += torch.stack([_overlap(judge, logits + shift, cover) for shift in _SHIFTS])
-                tested[taught] |= cover[1:].sum((1, 2)) > 0
+        return [(shot, guide, kept) for shot in held]
+
+    def test(trial: tuple[Shot, Guide, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        shot, guide, kept = trial
+        logits, cover = model(guide, shot.view).pixels[:, ::2, ::2], shot.cover[kept, ::2, ::2]
+        return kept[1:], torch.stack([_overlap(judge, logits + shift, cover) for shift in _SHIFTS]), cover[1:]
+
+    counts = torch.zeros(len(_SHIFTS), 2, len(judge.ids))
+    tested = torch.zeros(len(judge.ids), dtype=torch.bool)
+    for taught, overlaps, cover in viewer.each(test, chain.from_iterable(viewer.each(learn_without, set(folds)))):
+        counts[..., taught] += overlaps
+        tested[taught] |= cover.sum((1, 2)) > 0
     if not tested.any():
         return None
     iou = (counts[:, 0] / counts[:, 1])[:, tested].mean(1)

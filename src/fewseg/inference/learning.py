@@ -13,16 +13,17 @@ from fewseg.inference.closeups import Excerpt
 from fewseg.inference.decide import Judge
 from fewseg.inference.fit import Lesson
 from fewseg.inference.holdout import hold_out
-from fewseg.inference.planes import Plane, Viewer, excerpt
+from fewseg.inference.planes import Cutout, Plane, excerpt
 from fewseg.inference.predictor import Predictor, scale_for
 from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import choose_scale, smallest_object
 from fewseg.inference.shots import choose_sheets, choose_tiles, shown_labels
 from fewseg.inference.stacks import Cut, Stack
 from fewseg.inference.unlabelled import safe_views, sample_pictures
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import fit_guide
-from fewseg.nets.views import Shot, View
+from fewseg.nets.views import Shot
 from fewseg.types import Array, ExampleSet, Image, Picture, Volume
 
 _SLICES_THROUGH_AN_OBJECT = 4
@@ -35,7 +36,7 @@ _TILES_A_PICTURE = 4
 class _Unlabelled:
     """A tile of an unlabelled picture. Only a refiner needs its plane."""
 
-    view: View
+    cutout: Cutout
     plane: Plane | None
 
 
@@ -54,10 +55,11 @@ def learn(
     side = float(np.median([sheet.plane.side for sheet in sheets]))
     scale = choose_scale(smallest, side)
     ids, tiles = choose_tiles(sheets, scale)
-    shots = [viewer.shot(sheet.plane, scale, tile, sheet.labels, ids) for sheet, tile in tiles]
+    cutouts = ((Cutout.of(sheet.plane, scale, tile), sheet.labels_under(scale, tile)) for sheet, tile in tiles)
+    shots = viewer.shots([(cutout, cutout.cover(under, ids)) for cutout, under in cutouts])
     lesson = Lesson(Judge(ids, 0 in labels), scale, side, cut, fit_guide(shots))
 
-    if check := hold_out(model, lesson.judge, shots, [sheet.example for sheet, _ in tiles]):
+    if check := hold_out(viewer, model, lesson.judge, shots, [sheet.example for sheet, _ in tiles]):
         lesson = replace(lesson, shift=check.shift, expected_iou=check.iou)
     given = []
     if refiner:
@@ -71,11 +73,12 @@ def learn(
         lesson = replace(lesson, cut=replace(cut, gap=gap))
         return replace(lesson, anatomy=_anatomy(Predictor(viewer, model, lesson, 0), placed))
     if others := _sample_tiles(viewer, lesson, unlabelled, planes=refiner is not None):
-        return _teach_itself(model, refiner, lesson, shots, given, others)
+        return _teach_itself(viewer, model, refiner, lesson, shots, given, others)
     return lesson
 
 
 def _teach_itself(
+    viewer: Viewer,
     model: DefaultModel,
     refiner: Refiner | None,
     lesson: Lesson,
@@ -85,20 +88,21 @@ def _teach_itself(
 ) -> Lesson:
     """The lesson with the safest of the unlabelled tiles as further examples."""
     judge = lesson.judge
-    scores = [model(lesson.guide, other.view) for other in others]
-    extra, guessed = [], []
-    for index in safe_views(judge, shots, [other.view for other in others], scores):
-        other, logits = others[index], scores[index].pixels
-        if refiner and other.plane:
-            fine = refiner(lesson, other.plane, logits, 0)
-            guessed.append(Excerpt(other.plane, np.array([0, *judge.ids])[judge.choose(fine)[0]], logits.shape[1:]))
-            cover = avg_pool2d(judge.cover(fine), FINER)
-        else:
-            cover = judge.cover(logits)
-        extra.append(Shot(other.view, cover))
-    if refiner and guessed:
-        lesson = replace(lesson, closeups=refiner.learn(lesson, given, guessed))
-    return replace(lesson, guide=fit_guide(shots + extra)) if extra else lesson
+    seen = viewer.see(lambda view: (view, model(lesson.guide, view)), (other.cutout for other in others))
+    views, scores = zip(*seen, strict=True)
+
+    def labelled(index: int) -> tuple[Shot, Excerpt | None]:
+        plane, logits = others[index].plane, scores[index].pixels
+        if not (refiner and plane):
+            return Shot(views[index], judge.cover(logits)), None
+        fine = refiner(lesson, plane, logits, 0)
+        guess = Excerpt(plane, np.array([0, *judge.ids])[judge.choose(fine)[0]], logits.shape[1:])
+        return Shot(views[index], avg_pool2d(judge.cover(fine), FINER)), guess
+
+    if not (extra := list(viewer.each(labelled, safe_views(judge, shots, views, scores)))):
+        return lesson
+    closeups = refiner.learn(lesson, given, [guess for _, guess in extra if guess]) if refiner else ()
+    return replace(lesson, guide=fit_guide(shots + [shot for shot, _ in extra]), closeups=closeups)
 
 
 def _sample_tiles(
@@ -113,7 +117,7 @@ def _sample_tiles(
         scale = scale_for(viewer, lesson, plane)
         tiles = plane.tiling(scale).tiles
         return [
-            _Unlabelled(viewer.view(plane, scale, tiles[n]), excerpt(plane, scale, tiles[n]) if planes else None)
+            _Unlabelled(Cutout.of(plane, scale, tiles[n]), excerpt(plane, scale, tiles[n]) if planes else None)
             for n in rng.permutation(len(tiles))[:_TILES_A_PICTURE]
         ]
 

@@ -5,8 +5,9 @@ from dataclasses import astuple
 import torch
 from torch import Tensor
 
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Plane
 from fewseg.inference.regions import main_regions
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.csff import resize
 from fewseg.nets.sam import SIDE, Sam
 from fewseg.ops.resampling import resample

@@ -1,25 +1,15 @@
-"""Flat pictures, be they photos or slices, and the model's views of them."""
+"""Flat pictures, be they photos or slices, and what the model cuts from them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeAlias
 
 import numpy as np
-import torch
 
-from fewseg.inference.cache import FeatureCache, content_key
 from fewseg.inference.scale import Scale, Tile, Tiling
-from fewseg.nets.encoder import PATCH, Encoder
-from fewseg.nets.sam import Sam
-from fewseg.nets.views import Shot, View
+from fewseg.nets.encoder import PATCH
 from fewseg.ops.display import Window, thin, to_rgb, value_range
 from fewseg.ops.resampling import label_cover, pixel_span, resample
 from fewseg.types import Array, Image
-
-Gate = Callable[[], AbstractContextManager[object]]
-"""Entered around each view, or batch of views. It may keep the caller waiting, or raise to give the work up."""
 
 _OVERSAMPLING = 5
 _EXCERPT_PATCH = 4 * PATCH
@@ -65,68 +55,25 @@ def excerpt(plane: Plane, scale: Scale, tile: Tile) -> Plane:
     return Plane(resample(rgb, (height, width)), None, (rows / height) / (columns / width))
 
 
-Place: TypeAlias = tuple[Plane, Scale, Tile]
+@dataclass(frozen=True, eq=False)
+class Cutout:
+    """All that the model needs of a tile: its working pixels, and the finer ones for the encoder."""
 
+    rgb: Array
+    fine: Array
+    grid: tuple[int, int]
 
-class Viewer:
-    """Encodes planes, each content at most once while the cache holds it."""
+    @classmethod
+    def of(cls, plane: Plane, scale: Scale, tile: Tile) -> "Cutout":
+        rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
+        rows, columns = grid = _grid(tile)
+        coarse, fine = (resample(rgb, (rows * side, columns * side)) for side in (scale.detail, PATCH))
+        return cls(coarse, fine, grid)
 
-    def __init__(self, encoder: Encoder, cache: FeatureCache | None, gate: Gate = nullcontext) -> None:
-        self._encoder = encoder
-        self._cache = cache
-        self._gate = gate
-        self._foreseen: dict[str, Array] = {}
-
-    def view(self, plane: Plane, scale: Scale, tile: Tile) -> View:
-        return next(self.views([(plane, scale, tile)]))
-
-    def views(self, places: Iterable[Place]) -> Iterator[View]:
-        """A view of each place in turn. As many are encoded at once as suits the runtime."""
-        left = iter(places)
-        while some := list(islice(left, self._encoder.runtime.batch)):
-            with self._gate():
-                coarse, fine = zip(*(_pixels(*place) for place in some), strict=True)
-                encoded = self._tokens(self._encoder.signature, self._encoder.many, fine)
-            for (_, _, tile), tokens, rgb in zip(some, encoded, coarse, strict=True):
-                yield View(tokens, rgb, _grid(tile))
-
-    def foresee(self, places: Iterable[Place]) -> None:
-        """Encode places together that will soon be viewed apart, and hold their tokens until the next call."""
-        signature, pictures = self._encoder.signature, [_pixels(*place)[1] for place in places]
-        encoded = self._tokens(signature, self._encoder.many, pictures)
-        self._foreseen = {content_key(signature, rgb): tokens for rgb, tokens in zip(pictures, encoded, strict=True)}
-
-    def shot(self, plane: Plane, scale: Scale, tile: Tile, labels: Array, ids: Sequence[int]) -> Shot:
-        view = self.view(plane, scale, tile)
-        cover = label_cover(crop(labels, plane.tiling(scale), tile), [0, *ids], view.rgb.shape[:2])
-        return Shot(view, torch.from_numpy(cover))
-
-    def embed(self, sam: Sam, rgb: Array) -> Array:
-        return self._tokens(sam.signature, lambda pictures: list(map(sam, pictures)), [rgb])[0]
-
-    def _tokens(
-        self, signature: str, encode: Callable[[list[Array]], list[Array]], pictures: Sequence[Array]
-    ) -> list[Array]:
-        keys = [content_key(signature, rgb) for rgb in pictures]
-        known = {key: tokens for key in keys if (tokens := self._recall(key)) is not None}
-        missing = {key: rgb for key, rgb in zip(keys, pictures, strict=True) if key not in known}
-        for key, tokens in zip(missing, encode(list(missing.values())), strict=True):
-            known[key] = tokens
-            if self._cache:
-                self._cache.put(key, tokens)
-        return [known[key] for key in keys]
-
-    def _recall(self, key: str) -> Array | None:
-        tokens = self._foreseen.get(key)
-        return self._cache.get(key) if tokens is None and self._cache else tokens
+    def cover(self, labels: Array, ids: Sequence[int]) -> Array:
+        """Each working pixel's share of background and of each id, from the labels under the tile."""
+        return label_cover(labels, [0, *ids], self.rgb.shape[:2])
 
 
 def _grid(tile: Tile) -> tuple[int, int]:
     return tile[0].stop - tile[0].start, tile[1].stop - tile[1].start
-
-
-def _pixels(plane: Plane, scale: Scale, tile: Tile) -> tuple[Array, Array]:
-    """A tile's working pixels, and those for the encoder."""
-    rgb = to_rgb(crop(plane.pixels, plane.tiling(scale), tile), plane.window)
-    rows, columns = _grid(tile)
-    return resample(rgb, (rows * scale.detail, columns * scale.detail)), resample(rgb, (rows * PATCH, columns * PATCH))

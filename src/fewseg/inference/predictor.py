@@ -1,9 +1,8 @@
 """Applying a lesson to a photo or a scan."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -11,19 +10,18 @@ from torch import Tensor
 
 from fewseg.inference.anatomy import Survey, look
 from fewseg.inference.fit import Lesson
-from fewseg.inference.planes import Plane, Viewer, excerpt
+from fewseg.inference.planes import Cutout, Plane, excerpt
 from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import Scale, Tile
 from fewseg.inference.stacks import Stack
 from fewseg.inference.tiles import blended_bands
-from fewseg.nets.default import DefaultModel
+from fewseg.inference.viewer import Viewer
+from fewseg.nets.default import DefaultModel, Scores
 from fewseg.nets.views import View
 from fewseg.types import Array
 
 _SIMILAR_SIZE = 2.0
 _TRIAL_TILES = 3
-
-Scorer: TypeAlias = Callable[[Tile], Tensor]
 
 
 @dataclass
@@ -41,41 +39,45 @@ class Predictor:
         """Labels and confidence."""
         scale = scale_for(self.viewer, self.lesson, plane)
         labels, confidence = self.lesson.judge.blank(plane.pixels.shape[:2])
-        height = plane.tiling(scale).grid[0] * scale.detail * (FINER if self.refiner else 1)
-        bands = self._refined(plane, scale, self._scorer([plane], scale))
-        self.lesson.judge.paint(bands, height, labels, confidence)
+        tiling, detail = plane.tiling(scale), self._detail(scale)
+        scored = self._refined([plane], scale, self._scored([plane], scale))
+        self.lesson.judge.paint(blended_bands(tiling, detail, scored), tiling.grid[0] * detail, labels, confidence)
         return labels, confidence
 
     def volume(self, stack: Stack) -> tuple[Array, Array]:
         """Labels and confidence, in the volume's own axis order."""
         judge, anatomy = self.lesson.judge, self.lesson.anatomy
-        sample = stack.sample(self.lesson.cut.gap)
-        scale = self.scale_of(stack)
-        scorers: list[Scorer]
+        sample, scale = stack.sample(self.lesson.cut.gap), self.scale_of(stack)
+        planes = list(map(stack.plane, sample))
+        tiling = planes[0].tiling(scale)
         if anatomy is not None and stack.volume.affine is not None and len(sample) > 2:
             survey = self.survey(stack, scale)
             anatomy.trim(judge, survey)
-            scorers = [partial(_under, each, scale.detail) for each in survey.logits.unbind(1)]
+            first: Iterator[Tensor] = (
+                _under(logits, scale.detail, tile) for logits in survey.logits.unbind(1) for tile in tiling.tiles
+            )
         else:
-            scorers = [self._scorer(map(stack.plane, sample), scale)] * len(sample)
-        planes = (
-            torch.cat(list(self._refined(stack.plane(index), scale, score)), 1)
-            for index, score in zip(sample, scorers, strict=True)
-        )
+            first = self._scored(planes, scale)
+        scored = self._refined(planes, scale, first)
+        blended = (torch.cat(list(blended_bands(tiling, self._detail(scale), scored)), 1) for _ in sample)
         labels, confidence = judge.blank(stack.volume.shape, order="F" if stack.axis == 2 else "C")
-        for index, logits in enumerate(_between(planes, sample, len(stack))):
-            judge.paint([logits], logits.shape[1], stack.upright(labels)[index], stack.upright(confidence)[index])
+
+        def paint(job: tuple[Tensor, Array, Array]) -> None:
+            logits, *painted = job
+            judge.paint([logits], logits.shape[1], *painted)
+
+        slices = _between(blended, sample, len(stack)), stack.upright(labels), stack.upright(confidence)
+        deque(self.viewer.each(paint, zip(*slices, strict=True)), maxlen=0)
         return labels, confidence
 
     def survey(self, stack: Stack, scale: Scale) -> Survey:
         sample = stack.sample(self.lesson.cut.gap)
         logits, looks = [], []
         seen: list[Tensor] = []
-        score = self._scorer(map(stack.plane, sample), scale, seen)
+        scored = self._scored(map(stack.plane, sample), scale, seen)
         for plane in map(stack.plane, sample):
             seen.clear()
-            bands = blended_bands(plane.tiling(scale), scale.detail, score)
-            logits.append(torch.cat(list(bands), 1).half())
+            logits.append(torch.cat(list(blended_bands(plane.tiling(scale), scale.detail, scored)), 1).half())
             looks.append(torch.stack(seen).mean(0))
         greys = stack.greys(sample, logits[0].shape[1:])
         return Survey(torch.stack(logits, 1), greys, torch.stack(looks), stack.centre(), sample.step * stack.spacing[0])
@@ -83,28 +85,34 @@ class Predictor:
     def scale_of(self, stack: Stack) -> Scale:
         return scale_for(self.viewer, self.lesson, stack.plane(len(stack) // 2))
 
-    def _scorer(self, planes: Iterable[Plane], scale: Scale, looks: list[Tensor] | None = None) -> Scorer:
-        """To be called for each tile of each plane in turn, which lets the encoder work ahead."""
-        views = self.viewer.views((plane, scale, tile) for plane in planes for tile in plane.tiling(scale).tiles)
-        return lambda _: self._score(next(views), looks)
+    def _detail(self, scale: Scale) -> int:
+        """Final logits along a patch's side."""
+        return scale.detail * (FINER if self.refiner else 1)
 
-    def _score(self, view: View, looks: list[Tensor] | None) -> Tensor:
-        scores = self.model(self.lesson.guide, view)
-        self.presence.append(scores.presence)
-        if looks is not None:
-            looks.append(look(view))
-        pixels: Tensor = scores.pixels + (self.lesson.shift + self.shift)
-        return pixels
+    def _scored(self, planes: Iterable[Plane], scale: Scale, looks: list[Tensor] | None = None) -> Iterator[Tensor]:
+        """The first look at each tile of each plane. `looks` gains what each shows, as its logits are taken."""
 
-    def _refined(self, plane: Plane, scale: Scale, score: Scorer) -> Iterator[Tensor]:
-        """Bands of the plane's final logits, from the first look at each tile."""
+        def score(view: View) -> tuple[Scores, list[Tensor]]:
+            return self.model(self.lesson.guide, view), [] if looks is None else [look(view)]
+
+        for scores, seen in self.viewer.see(
+            score, (Cutout.of(plane, scale, at) for plane, at in _tiles(planes, scale))
+        ):
+            self.presence.append(scores.presence)
+            if looks is not None:
+                looks += seen
+            yield scores.pixels + (self.lesson.shift + self.shift)
+
+    def _refined(self, planes: Iterable[Plane], scale: Scale, first: Iterator[Tensor]) -> Iterator[Tensor]:
+        """Each tile's final logits, from the first look at it."""
         if not (refine := self.refiner):
-            return blended_bands(plane.tiling(scale), scale.detail, score)
-        return blended_bands(
-            plane.tiling(scale),
-            FINER * scale.detail,
-            lambda tile: refine(self.lesson, excerpt(plane, scale, tile), score(tile), self.lesson.shift + self.shift),
-        )
+            return first
+        jobs = zip((excerpt(plane, scale, tile) for plane, tile in _tiles(planes, scale)), first, strict=True)
+        return self.viewer.each(lambda job: refine(self.lesson, *job, self.lesson.shift + self.shift), jobs)
+
+
+def _tiles(planes: Iterable[Plane], scale: Scale) -> Iterator[tuple[Plane, Tile]]:
+    return ((plane, tile) for plane in planes for tile in plane.tiling(scale).tiles)
 
 
 def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
@@ -119,7 +127,8 @@ def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
     def likeness(scale: Scale) -> float:
         tiles = plane.tiling(scale).tiles
         trial = np.random.default_rng(0).permutation(len(tiles))[:_TRIAL_TILES]
-        summaries = torch.stack([view.summary for view in viewer.views((plane, scale, tiles[n]) for n in trial)])
+        cutouts = (Cutout.of(plane, scale, tiles[n]) for n in trial)
+        summaries = torch.stack(list(viewer.see(lambda view: view.summary, cutouts)))
         return float((summaries @ lesson.guide.summaries.T).amax(1).mean())
 
     return max(lesson.scale, replace(lesson.scale, patches=lesson.scale.patches * ratio), key=likeness)

@@ -15,7 +15,7 @@ from fewseg.inference.digests import digest
 from fewseg.inference.engines import AnyEngine
 from fewseg.inference.folder import TASK, OutFolder
 from fewseg.inference.ledger import Ledger
-from fewseg.inference.segmenter import Segmenter, check_sensitivity, fit_task, foresight
+from fewseg.inference.segmenter import Segmenter, check_sensitivity, fit_task, pace_of
 from fewseg.inference.task import Task, examples_digest, load_task, save_task
 
 
@@ -59,7 +59,7 @@ class Recipe:
         task = self.task
         return Batch(
             predict=partial(segmenter.predict, sensitivity=self.sensitivity),
-            foresight=foresight(segmenter),
+            pace=pace_of(segmenter),
             classes=segmenter.classes,
             folder=folder,
             ledger=Ledger(folder.root),

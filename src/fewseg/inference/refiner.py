@@ -8,7 +8,8 @@ from torch import Tensor
 from fewseg.inference.closeups import Excerpt, fit_closeups, look_closely
 from fewseg.inference.fit import Lesson
 from fewseg.inference.outlines import follow_outlines
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Plane
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.csff import resize
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import Guide

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -14,7 +13,7 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import IgnoreLabel, read_examples
 from fewseg.formats.pictures import read_picture
 from fewseg.formats.sources import Source, find_sources
-from fewseg.inference.batch import Foresight
+from fewseg.inference.batch import Pace
 from fewseg.inference.engines import AnyEngine, model_folder, open_engine
 from fewseg.inference.inputs import Examples, Paths, StrPath, as_examples, as_paths, find_inputs, loaders, without_masks
 from fewseg.inference.task import Task, load_task, save_task, with_model
@@ -24,12 +23,8 @@ _log = logging.getLogger(__name__)
 
 
 @runtime_checkable
-class _Foreseeing(Protocol):
-    """An engine that may be quicker if it is shown `batch` pictures before it predicts each."""
-
-    batch: int
-
-    def foresee(self, fit: Any, pictures: Sequence[Picture]) -> None: ...
+class _Paced(Protocol):
+    def pace(self, fit: Any) -> Pace: ...
 
 
 class Segmenter:
@@ -124,11 +119,9 @@ class Segmenter:
         return read_picture(sources[0], channels=self._task.channels)
 
 
-def foresight(segmenter: Segmenter) -> Foresight:
+def pace_of(segmenter: Segmenter) -> Pace:
     engine = segmenter._engine
-    if isinstance(engine, _Foreseeing):
-        return Foresight(engine.batch, partial(engine.foresee, segmenter._fit))
-    return Foresight()
+    return engine.pace(segmenter._fit) if isinstance(engine, _Paced) else Pace()
 
 
 def read_and_note(

@@ -16,8 +16,9 @@ from torch import Tensor
 from torch.nn.functional import grid_sample, interpolate, normalize
 
 from fewseg.inference.decide import Judge
-from fewseg.inference.planes import Plane, Viewer
+from fewseg.inference.planes import Cutout, Plane
 from fewseg.inference.scale import USUAL, Scale
+from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import DefaultModel
 from fewseg.nets.guide import fit_guide
 from fewseg.nets.views import Shot, View
@@ -50,7 +51,7 @@ class Guess:
 def whole_view(viewer: Viewer, plane: Plane, scale: Scale) -> View:
     """All of a plane in one view: at `scale`, unless that would take tiles."""
     scale = scale if len(plane.tiling(scale).tiles) == 1 else USUAL
-    return viewer.view(plane, scale, plane.tiling(scale).whole)
+    return viewer.view(Cutout.of(plane, scale, plane.tiling(scale).whole))
 
 
 def complete(model: DefaultModel, view: View, strokes: Array, guess: Guess | None) -> Array:

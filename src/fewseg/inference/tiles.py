@@ -1,11 +1,11 @@
 """Scoring a plane tile by tile, blended so that no seam shows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
-from fewseg.inference.scale import Tile, Tiling
+from fewseg.inference.scale import Tiling
 
 
 def _ramp(length: int) -> Tensor:
@@ -22,10 +22,10 @@ def _shares(spans: tuple[slice, ...], detail: int) -> list[Tensor]:
     return [ramp / total[span.start * detail : span.stop * detail] for span, ramp in zip(spans, ramps, strict=True)]
 
 
-def blended_bands(tiling: Tiling, detail: int, score: Callable[[Tile], Tensor]) -> Iterator[Tensor]:
+def blended_bands(tiling: Tiling, detail: int, scored: Iterator[Tensor]) -> Iterator[Tensor]:
     """Consecutive (classes, rows, width) bands of the whole plane's logits, from each tile's own.
 
-    `score` is called for each of `tiling.tiles` in turn.
+    It takes from `scored` the logits of each of `tiling.tiles` in turn, and no more.
     """
     across = _shares(tiling.columns, detail)
     stops = [*(span.start for span in tiling.rows[1:]), tiling.grid[0]]
@@ -33,7 +33,7 @@ def blended_bands(tiling: Tiling, detail: int, score: Callable[[Tile], Tensor]) 
     for rows, down, stop in zip(tiling.rows, _shares(tiling.rows, detail), stops, strict=True):
         band = torch.empty(0)
         for columns, share in zip(tiling.columns, across, strict=True):
-            logits = score((rows, columns))
+            logits = next(scored)
             if columns.start == 0:
                 band = torch.zeros(len(logits), len(down), tiling.grid[1] * detail)
             band[..., columns.start * detail : columns.stop * detail] += logits * share * down[:, None]

@@ -1,6 +1,6 @@
 """SAM 2.1, which outlines the object in a box."""
 
-from functools import cached_property
+import threading
 from typing import Any
 
 import torch
@@ -26,6 +26,8 @@ class Sam:
     def __init__(self, *, device: str) -> None:
         self.weights = Weights(SAM)
         self._device = choose_device(device)
+        self._loading = threading.Lock()
+        self._loaded: Any = None
 
     @property
     def signature(self) -> str:
@@ -49,8 +51,13 @@ class Sam:
         output = self._network(image_embeddings=maps, input_boxes=SIDE * boxes[None].to(self._device))
         return output.pred_masks[0].cpu(), output.iou_scores[0].cpu()
 
-    @cached_property
+    @property
     def _network(self) -> Any:
+        with self._loading:
+            self._loaded = self._loaded or self._load()
+        return self._loaded
+
+    def _load(self) -> nn.Module:
         from transformers import Sam2Config, Sam2Model
 
         network: nn.Module = Sam2Model(

@@ -1,8 +1,6 @@
 """The engine as the studio uses it."""
 
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fewseg.formats.sources import Source
-from fewseg.inference.choosing import look_of, representatives
+from fewseg.inference.choosing import look_of, middle_of, representatives
 from fewseg.inference.engine import Engine
 from fewseg.inference.fit import Fit
 from fewseg.inference.inputs import loaders
@@ -36,25 +34,24 @@ class Model:
     Long work calls `pause` between its steps. That may call the model again, or raise to give the work up.
 
     Attributes:
-        predicts_side_by_side: Whether several threads may call `predict` at once. For all else, one at a time may.
+        side_by_side: How many threads may call `predict` at once. For all else, one at a time may.
     """
 
     def __init__(self, options: Options, pause: Callable[[], None]) -> None:
         self._options = options
-        self.predicts_side_by_side = options.quality == "fast"
-        self._pause, self._encoding = pause, threading.Lock()
-        self._engine = Engine(quality=options.quality, device=options.device, cache=options.cache, gate=self._gate)
+        self._engine = Engine(quality=options.quality, device=options.device, cache=options.cache, pause=pause)
         self._engine.download()
         # A first picture compiles the encoder. What goes wrong in that is then no fault of one of the user's.
-        look_of(self._engine.viewer, Image(np.zeros((1, 1), np.uint8)))
-        self._engine.model.register_forward_pre_hook(lambda *_: pause())
+        viewer = self._engine.viewer
+        viewer.view(middle_of(Image(np.zeros((1, 1), np.uint8))))
+        self.side_by_side = viewer.lanes.count if viewer.lanes else 1
         self.fit: Fit | None = None
         self._looks: dict[str, Tensor] = {}
         self._view = lru_cache(_PLANES_KEPT)(self._new_view)
         self._guess = lru_cache(_PLANES_KEPT)(self._new_guess)
 
     def encode(self, name: str, picture: Picture) -> None:
-        self._looks[name] = look_of(self._engine.viewer, picture)
+        self._looks[name] = look_of(self._engine.viewer.view(middle_of(picture)))
 
     def suggest(self, count: int) -> list[str]:
         """The names, among those encoded, to label first."""
@@ -97,13 +94,6 @@ class Model:
         if strokes.min() > UNLABELLED:
             return strokes
         return complete(self._engine.model, self._view(slices, index, self.fit), strokes, guess)
-
-    @contextmanager
-    def _gate(self) -> Iterator[None]:
-        """Pause before each view, and let one thread at a time at the encoder."""
-        self._pause()
-        with self._encoding:
-            yield
 
     def _new_view(self, slices: Slices, index: int, fit: Fit | None) -> View:
         return whole_view(self._engine.viewer, _plane(slices, index, fit), fit.lesson.scale if fit else USUAL)

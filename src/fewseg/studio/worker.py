@@ -11,9 +11,11 @@ from itertools import takewhile
 import numpy as np
 
 from fewseg.errors import InputError
+from fewseg.formats.sources import Source
+from fewseg.formats.suffixes import kind_of
+from fewseg.inference.lanes import Lanes
 from fewseg.studio.board import Board, Card, Outlook, Phase
 from fewseg.studio.labelling import Labelling
-from fewseg.studio.lanes import Lanes, is_light
 from fewseg.studio.model import Model
 from fewseg.studio.project import Project
 from fewseg.studio.sureness import sureness
@@ -26,6 +28,7 @@ _SUGGESTIONS = 5
 _SUGGEST_AFTER = (16, 64, 300)
 """Suggestions are renewed when so many pictures are encoded, and no more often: they would move under the pointer."""
 _WHOLES_KEPT = 2
+_LIGHT_BYTES = 10_000_000
 _PHOTOS_A_LANE = 5
 """Between two looks at what the user has scrolled to."""
 
@@ -39,6 +42,15 @@ class _InterruptedError(Exception):
 def describe_error(error: Exception) -> str:
     _log.debug("The studio met an error", exc_info=error)
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
+def _is_light(source: Source) -> bool:
+    """Whether a picture is likely small enough to be in memory beside others."""
+    path = source.paths[0]
+    try:
+        return kind_of(path) in ("photo", "tiff") and path.stat().st_size < _LIGHT_BYTES
+    except OSError:
+        return False
 
 
 class Worker:
@@ -124,7 +136,7 @@ class Worker:
                 self.problem, self._phase = describe_error(error), "failed"
             _log.error("%s", self.problem)
             return self.turns.wait_for(lambda: self._closing)
-        with Lanes() as lanes:
+        with Lanes(model.side_by_side) as lanes:  # Not the engine's own, which a pause must not hold up.
             while not self._closing:
                 if self._outdated:
                     self._learn(model)
@@ -200,8 +212,8 @@ class Worker:
 
     def _predict_some(self, model: Model, due: Sequence[Card], lanes: Lanes) -> None:
         self._phase = "predicting"
-        light = list(takewhile(lambda card: is_light(card.item.source), due[: _PHOTOS_A_LANE * lanes.count]))
-        if not (light and model.predicts_side_by_side):
+        light = list(takewhile(lambda card: _is_light(card.item.source), due[: _PHOTOS_A_LANE * lanes.count]))
+        if not (light and lanes.count > 1):
             return self._predict(model, due[0])
         left = set(light)
 
