@@ -5,12 +5,16 @@ from functools import cache
 import nibabel
 import numpy as np
 import pytest
+import skimage.data
 from scipy.ndimage import gaussian_filter
 from skimage.draw import disk, line
 
 from fewseg.errors import InputError
 from fewseg.inference.engine import Engine
 from fewseg.inference.fit import Fit
+from fewseg.inference.framing import scale_for
+from fewseg.inference.planes import Plane
+from fewseg.ops.resampling import resample
 from fewseg.types import UNLABELLED, ExampleSet, Image, LabelMap, Volume
 from tests.jobs import iou
 
@@ -157,3 +161,23 @@ def test_left_stays_left_in_a_scan_of_another_axis_order_spacing_and_brightness(
     prediction = real.predict(fitted, Volume(np.asarray(scan.dataobj), scan.affine))
 
     assert iou(prediction.labels == 3, np.asarray(truth.dataobj) == 1) > 0.8
+
+
+def test_a_mosaic_of_scenes_is_seen_at_the_size_of_the_examples(real, fit):
+    pixels, labels = (
+        np.vstack([np.hstack([part(scene(4 * row + column + 1)) for column in range(4)]) for row in range(2)])
+        for part in (lambda each: each.picture.pixels, lambda each: each.labels)
+    )
+    assert scale_for(real.viewer, fit.lesson, Plane.of(Image(pixels))).patches > 2 * fit.lesson.scale.patches
+    assert iou(real.predict(fit, Image(pixels)).labels == 3, labels == 3) > 0.92
+
+
+@pytest.mark.parametrize("side", [60, 900])
+@pytest.mark.parametrize("name", ["coffee", "astronaut", "rocket"])
+def test_an_unlike_photo_of_another_size_keeps_the_grid_of_the_examples(real, name, side):
+    cat = resample(skimage.data.chelsea(), (200, 200))
+    labels = np.zeros((200, 200), np.int16)
+    labels[40:160, 50:150] = 3
+    lesson = real.fit(examples(LabelMap("cat", Image(cat), labels))).lesson
+    photo = Image(resample(getattr(skimage.data, name)(), (side, side)))
+    assert scale_for(real.viewer, lesson, Plane.of(photo)) == lesson.scale

@@ -12,9 +12,10 @@ from fewseg.inference.anatomy import Anatomy, agrees, find_parts
 from fewseg.inference.closeups import Excerpt
 from fewseg.inference.decide import Judge
 from fewseg.inference.fit import Lesson
+from fewseg.inference.framing import scale_for
 from fewseg.inference.holdout import hold_out
 from fewseg.inference.planes import Cutout, Plane, excerpt
-from fewseg.inference.predictor import Predictor, scale_for
+from fewseg.inference.predictor import Predictor
 from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import choose_scale, smallest_object
 from fewseg.inference.shots import choose_sheets, choose_tiles, shown_labels

@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from fewseg.inference.anatomy import Survey, look
 from fewseg.inference.fit import Lesson
+from fewseg.inference.framing import scale_for
 from fewseg.inference.planes import Cutout, Plane, excerpt
 from fewseg.inference.refiner import FINER, Refiner
 from fewseg.inference.scale import Scale, Tile
@@ -19,9 +19,6 @@ from fewseg.inference.viewer import Viewer
 from fewseg.nets.default import DefaultModel, Scores
 from fewseg.nets.views import View
 from fewseg.types import Array
-
-_SIMILAR_SIZE = 2.0
-_TRIAL_TILES = 3
 
 
 @dataclass
@@ -113,25 +110,6 @@ class Predictor:
 
 def _tiles(planes: Iterable[Plane], scale: Scale) -> Iterator[tuple[Plane, Tile]]:
     return ((plane, tile) for plane in planes for tile in plane.tiling(scale).tiles)
-
-
-def scale_for(viewer: Viewer, lesson: Lesson, plane: Plane) -> Scale:
-    """A plane far larger than the examples shows either the same in more pixels, or more at the same size.
-
-    Whichever reading makes it look more like the examples wins. The same holds for a far smaller one.
-    """
-    ratio = plane.side / lesson.side
-    if 1 / _SIMILAR_SIZE < ratio < _SIMILAR_SIZE:
-        return lesson.scale
-
-    def likeness(scale: Scale) -> float:
-        tiles = plane.tiling(scale).tiles
-        trial = np.random.default_rng(0).permutation(len(tiles))[:_TRIAL_TILES]
-        cutouts = (Cutout.of(plane, scale, tiles[n]) for n in trial)
-        summaries = torch.stack(list(viewer.see(lambda view: view.summary, cutouts)))
-        return float((summaries @ lesson.guide.summaries.T).amax(1).mean())
-
-    return max(lesson.scale, replace(lesson.scale, patches=lesson.scale.patches * ratio), key=likeness)
 
 
 def _under(logits: Tensor, detail: int, tile: Tile) -> Tensor:
