@@ -8,14 +8,14 @@ from torch.nn.functional import interpolate
 
 from fewseg.inference import decide
 from fewseg.inference.decide import Judge
-from fewseg.inference.scale import Tiling, choose_scale, smallest_object
+from fewseg.inference.scale import Tiling, choose_scale, object_sizes
 from fewseg.inference.tiles import blended_bands
 
 
 def scale_of_a_disc(side, radius):
     labels = np.zeros((side, side), np.int16)
     labels[disk((side // 2, side // 2), radius)] = 1
-    return choose_scale(smallest_object([labels], [1]), side)
+    return choose_scale(object_sizes([labels], [1]), side)
 
 
 def test_smaller_objects_get_more_patches_and_at_last_tiles():
@@ -63,3 +63,9 @@ def test_painting_in_bands_equals_one_resize_and_softmax(shape, background, monk
     chance, winner = torch.cat([first, interpolate(logits[None], shape, mode="bilinear")[0]]).softmax(0).max(0)
     np.testing.assert_array_equal(labels, np.array([0, 7, 300])[winner.numpy()])
     np.testing.assert_allclose(confidence, chance, atol=1e-3)
+
+
+@pytest.mark.parametrize(("small", "large", "patches"), [(0, 20, 24), (1, 8, 32), (4, 6, 28), (5, 5, 32)])
+def test_a_few_small_classes_among_many_get_a_grid_between(small, large, patches):
+    assert choose_scale([0.05] * small + [0.3] * large, 500).patches == patches
+    assert len(Tiling.of((1, 1), choose_scale([0.005] + [0.3] * large, 2000).patches).tiles) > 1

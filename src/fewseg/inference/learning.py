@@ -17,7 +17,7 @@ from fewseg.inference.holdout import hold_out
 from fewseg.inference.planes import Cutout, Plane, excerpt
 from fewseg.inference.predictor import Predictor
 from fewseg.inference.refiner import FINER, Refiner
-from fewseg.inference.scale import choose_scale, smallest_object
+from fewseg.inference.scale import choose_scale, object_sizes
 from fewseg.inference.shots import choose_sheets, choose_tiles, shown_labels
 from fewseg.inference.stacks import Cut, Stack
 from fewseg.inference.unlabelled import safe_views, sample_pictures
@@ -52,9 +52,9 @@ def learn(
     cut = Cut.of(scans)
     sheets = choose_sheets(examples.items, cut)
     labels = shown_labels(sheets, examples)
-    smallest = smallest_object([sheet.labels for sheet in sheets], sorted(labels - {0}))
+    sizes = object_sizes([sheet.labels for sheet in sheets], sorted(labels - {0}))
     side = float(np.median([sheet.plane.side for sheet in sheets]))
-    scale = choose_scale(smallest, side)
+    scale = choose_scale(sizes, side)
     ids, tiles = choose_tiles(sheets, scale)
     cutouts = ((Cutout.of(sheet.plane, scale, tile), sheet.labels_under(scale, tile)) for sheet, tile in tiles)
     shots = viewer.shots([(cutout, cutout.cover(under, ids)) for cutout, under in cutouts])
@@ -70,7 +70,7 @@ def learn(
         ]
         lesson = replace(lesson, closeups=refiner.learn(lesson, given, []))
     if placed := [(Stack.of(volume, cut, labels), labels) for volume, labels in scans if volume.affine is not None]:
-        gap = min(_WIDEST_GAP_MM, smallest * side * placed[0][0].spacing[1] / _SLICES_THROUGH_AN_OBJECT)
+        gap = min(_WIDEST_GAP_MM, min(sizes) * side * placed[0][0].spacing[1] / _SLICES_THROUGH_AN_OBJECT)
         lesson = replace(lesson, cut=replace(cut, gap=gap))
         return replace(lesson, anatomy=_anatomy(Predictor(viewer, model, lesson, 0), placed))
     if others := _sample_tiles(viewer, lesson, unlabelled, planes=refiner is not None):

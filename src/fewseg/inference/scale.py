@@ -13,7 +13,9 @@ from fewseg.nets.views import DETAIL
 from fewseg.types import Array
 
 _FEWEST = 24
+_BETWEEN = 28
 _USUAL_MOST = 32
+_MANY_CLASSES = 10
 _TILED_FROM = 44
 _PATCHES_ACROSS_AN_OBJECT = 2.5
 _FINE_DETAIL = 12
@@ -77,21 +79,24 @@ def thickness(mask: Array) -> float:
     return min(4 * area / max(outline, 1), len(mask) + mask.shape[1])
 
 
-def smallest_object(label_maps: Sequence[Array], ids: Sequence[int]) -> float:
-    """The usual thickness of the thinnest class, as a share of its picture's side."""
+def object_sizes(label_maps: Sequence[Array], ids: Sequence[int]) -> list[float]:
+    """The usual thickness of each class, as a share of its picture's side."""
     shares = ([thickness(labels == each) / labels.size**0.5 for labels in label_maps] for each in ids)
-    return min(float(np.median([share for share in found if share])) for found in shares)
+    return [float(np.median([share for share in found if share])) for found in shares]
 
 
-def choose_scale(smallest: float, side: float) -> Scale:
+def choose_scale(sizes: Sequence[float], side: float) -> Scale:
     """Few patches for large objects, more for small ones, and tiles where objects would otherwise vanish.
 
-    `smallest` comes from `smallest_object`, and `side` is the pictures' size in pixels.
+    `sizes` come from `object_sizes`, and `side` is the pictures' size in pixels.
     """
-    native = side / PATCH
+    native, smallest = side / PATCH, min(sizes)
     needed = min(0.7 / smallest, native)
     if needed >= _TILED_FROM:
         return Scale(needed, _FINE_DETAIL if smallest * needed < 0.6 else DETAIL)
-    large_enough = _PATCHES_ACROSS_AN_OBJECT / smallest <= _FEWEST * 1.25 or native < _FEWEST * 0.8
-    patches = _FEWEST if large_enough else _USUAL_MOST
+    small = sum(_PATCHES_ACROSS_AN_OBJECT / size > _FEWEST * 1.25 for size in sizes)
+    if not small or native < _FEWEST * 0.8:
+        patches = _FEWEST
+    else:  # Every class pays for the finer grid, and only the small ones gain from it.
+        patches = _BETWEEN if len(sizes) >= _MANY_CLASSES and small < len(sizes) / 2 else _USUAL_MOST
     return Scale(patches, _FINE_DETAIL if smallest * patches < 1 and native * PATCH > patches * DETAIL else DETAIL)
