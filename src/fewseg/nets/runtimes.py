@@ -110,7 +110,8 @@ class OpenVinoRuntime:
     def __init__(self, build: Callable[[str], nn.Module], stem: Path) -> None:
         self._openvino = import_openvino()
         self._core = self._openvino.Core()
-        # The list of capabilities would name bf16 on CPUs that can only convert it.
+        # This has OpenVINO choose. Its list of capabilities would name bf16 on CPUs that can only convert it.
+        self._core.set_property("CPU", {"EXECUTION_MODE_HINT": "PERFORMANCE"})
         floats = "bf16" if self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").to_string() == "bf16" else "f32"
         is_x86 = self._core.get_property("CPU", "DEVICE_ARCHITECTURE") == "intel64"
         self.precision = "int8" if is_x86 and floats == "f32" else floats
