@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 import torch
 
@@ -46,6 +46,11 @@ class Viewer:
     def see(self, function: Callable[[View], Done], cutouts: Iterable[Cutout]) -> Generator[Done, None, None]:
         """`function` of each cutout's view. As many are encoded at once as suits the runtime."""
         left = iter(cutouts)
+        first = list(islice(left, 2))
+        if len(first) == 1:  # Nothing would run beside it, so it may as well have all of the caller's cores.
+            yield function(self.view(first[0]))
+            return
+        left = chain(first, left)
         batches = iter(lambda: list(islice(left, self._encoder.runtime.batch)), [])
         with closing(self.each(lambda some: list(map(function, self._views(some))), batches)) as results:
             for some in results:
