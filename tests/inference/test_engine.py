@@ -1,6 +1,7 @@
 """The real model on drawn pictures whose true masks are known."""
 
 from functools import cache
+from itertools import product
 
 import nibabel
 import numpy as np
@@ -181,3 +182,24 @@ def test_an_unlike_photo_of_another_size_keeps_the_grid_of_the_examples(real, na
     lesson = real.fit(examples(LabelMap("cat", Image(cat), labels))).lesson
     photo = Image(resample(getattr(skimage.data, name)(), (side, side)))
     assert scale_for(real.viewer, lesson, Plane.of(photo)) == lesson.scale
+
+
+def test_classes_without_a_chance_are_spared_the_rounds_and_change_no_label(real, monkeypatch):
+    def blocks(shown):
+        labels = np.zeros((240, 240), np.int16)
+        for place, label in enumerate(shown):
+            labels[10 + place // 3 * 80 :, 10 + place % 3 * 80 :][:56, :56] = label
+        colours = np.array([(128, 128, 128), *product((20, 235), repeat=3)])
+        noise = np.random.default_rng(len(shown)).integers(20, size=(240, 240, 1))
+        return LabelMap("blocks", Image((colours[labels] + noise).astype(np.uint8)), labels)
+
+    fit = real.fit(ExampleSet((blocks(range(1, 9)),), {label: str(label) for label in range(1, 9)}))
+    revised, query = [], blocks([0, 2, 0, 0, 5])
+    with real.model.fusion.head.register_forward_hook(lambda _, __, logits: revised.append(len(logits))):
+        spared = real.predict(fit, query.picture)
+        monkeypatch.setattr("fewseg.nets.default._NO_CHANCE", -np.inf)
+        whole = real.predict(fit, query.picture)
+    assert revised[0] < revised[1] == 8
+    np.testing.assert_array_equal(spared.labels, whole.labels)
+    assert (spared.labels == query.labels).mean() > 0.98
+    assert spared.presence == pytest.approx(whole.presence, abs=0.05)

@@ -6,6 +6,7 @@ from itertools import chain, compress
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from fewseg.inference.decide import Judge
 from fewseg.inference.viewer import Viewer
@@ -46,7 +47,7 @@ def hold_out(
     def test(trial: tuple[Shot, Guide, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         shot, guide, kept = trial
         logits, cover = model(guide, shot.view).pixels[:, ::2, ::2], shot.cover[kept, ::2, ::2]
-        return kept[1:], torch.stack([_overlap(judge, logits + shift, cover) for shift in _SHIFTS]), cover[1:]
+        return kept[1:], _overlaps(judge, logits, cover), cover[1:]
 
     counts = torch.zeros(len(_SHIFTS), 2, len(judge.ids))
     tested = torch.zeros(len(judge.ids), dtype=torch.bool)
@@ -59,8 +60,10 @@ def hold_out(
     return Check(float(_SHIFTS[(iou - _CAUTION * _SHIFTS.square()).argmax()]), float(iou[len(_SHIFTS) // 2]))
 
 
-def _overlap(judge: Judge, logits: Tensor, cover: Tensor) -> Tensor:
-    """(2, classes) intersection and union, over the labelled pixels."""
-    marked = judge.choose(logits)[0] == torch.arange(1, len(cover))[:, None, None]
-    both = (marked * cover[1:]).sum((1, 2))
-    return torch.stack([both, (marked * cover.sum(0) + cover[1:]).sum((1, 2)) - both])
+def _overlaps(judge: Judge, logits: Tensor, cover: Tensor) -> Tensor:
+    """(shifts, 2, classes) intersection and union, over the labelled pixels."""
+    best, winner = logits.flatten(1).max(0)  # A shift changes only whether the winner beats background.
+    marked = ((best + _SHIFTS[:, None] > 0) | (not judge.background)).float()
+    won, cover = one_hot(winner, len(logits)), cover.flatten(1).T
+    both = marked @ (won * cover[:, 1:])
+    return torch.stack([both, marked @ (won * cover.sum(1, keepdim=True)) + cover[:, 1:].sum(0) - both], 1)

@@ -95,8 +95,7 @@ def choose_scale(sizes: Sequence[float], side: float) -> Scale:
     if needed >= _TILED_FROM:
         return Scale(needed, _FINE_DETAIL if smallest * needed < 0.6 else DETAIL)
     small = sum(_PATCHES_ACROSS_AN_OBJECT / size > _FEWEST * 1.25 for size in sizes)
-    if not small or native < _FEWEST * 0.8:
-        patches = _FEWEST
-    else:  # Every class pays for the finer grid, and only the small ones gain from it.
-        patches = _BETWEEN if len(sizes) >= _MANY_CLASSES and small < len(sizes) / 2 else _USUAL_MOST
+    patches = _USUAL_MOST if small and native >= _FEWEST * 0.8 else _FEWEST
+    if patches > _BETWEEN and len(sizes) >= _MANY_CLASSES and small < len(sizes) / 2:
+        return Scale(_BETWEEN, DETAIL)  # Every class pays for a finer look, and only the small ones gain from it.
     return Scale(patches, _FINE_DETAIL if smallest * patches < 1 and native * PATCH > patches * DETAIL else DETAIL)

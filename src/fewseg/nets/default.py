@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fewseg.nets.detail import Detail, detail_clues
 from fewseg.nets.fusion import Fusion
 from fewseg.nets.guidance import guidance_facts, guidance_maps
-from fewseg.nets.guide import Guide
+from fewseg.nets.guide import FILL, Guide
 from fewseg.nets.views import View
 
 WEIGHTS = Path(str(files("fewseg.nets") / "weights" / "default.safetensors"))
@@ -19,6 +19,9 @@ _LENIENCE = 0.3
 """Added to every logit: the cut that gives the best IoU lies below a probability of one half."""
 _SURELY_PRESENT = 2.0
 """Below this logit of presence, the whole mask is held back by the difference."""
+_ALWAYS_REVISED = 4
+_NO_CHANCE = -3.5
+"""Beyond the likeliest few classes, one whose first draft stays below this logit keeps that draft."""
 _DETAILED_AT_ONCE = 150_000
 """Pixels of all classes together. Larger maps come fresh from the system each time, which costs as much as the work."""
 
@@ -61,8 +64,14 @@ class DefaultModel(nn.Module):
 
     def coarse(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
         """(classes, 2, h, w) logits of cover and touch, and (classes,) of presence."""
-        result = self.fusion(evidence.maps, evidence.facts, evidence.view.centred[None, 1:])
-        return torch.cat([result.cover, result.touch], 1), result.presence
+        features = self.fusion.features(evidence.maps, evidence.facts)
+        draft = self.fusion.first_draft(features)
+        coarse, presence = draft.repeat(1, 2, 1, 1), draft.amax((1, 2, 3))
+        chances = presence - evidence.facts[:, FILL].log()  # A thin class covers little of a patch even where it is.
+        revised = (chances > _NO_CHANCE).index_fill_(0, chances.argsort(descending=True)[:_ALWAYS_REVISED], True)
+        result = self.fusion.revise(features[revised], evidence.view.centred[None, 1:])
+        coarse[revised], presence[revised] = torch.cat([result.cover, result.touch], 1), result.presence
+        return coarse, presence
 
     @staticmethod
     def candidates(coarse: Tensor) -> Tensor:

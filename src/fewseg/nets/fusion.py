@@ -89,6 +89,9 @@ class Fusion(nn.Module):
 
     def forward(self, maps: Tensor, facts: Tensor, tokens: Tensor) -> Coarse:
         """From (B, `MAPS`, h, w) maps, (B, `FACTS`) facts, and the query's (B or 1, 2, h w, D) centred tokens."""
+        return self.revise(self.features(maps, facts), tokens)
+
+    def features(self, maps: Tensor, facts: Tensor) -> Tensor:
         maps = (maps - self.centre[:MAPS, None, None]) / self.spread[:MAPS, None, None]
         context = torch.cat([maps.amax((2, 3)) / 2, maps.mean((2, 3)), self.scale_facts(facts)], 1)
         gain, shift = self.context(context)[..., None, None].chunk(2, 1)
@@ -97,11 +100,19 @@ class Fusion(nn.Module):
         pyramid = [features]
         for _ in range(_SCALES - 1):
             pyramid.append(avg_pool2d(pyramid[-1], 2, ceil_mode=True))
-        features, _ = self.scales(pyramid, features)
+        fused: Tensor = self.scales(pyramid, features)[0]
+        return fused
+
+    def first_draft(self, features: Tensor) -> Tensor:
+        """(B, 1, h, w) logits of cover, before the rounds that take most of the time."""
+        draft: Tensor = self.get_submodule("rounds.0.draft")(features)
+        return draft
+
+    def revise(self, features: Tensor, tokens: Tensor) -> Coarse:
         weights = affinity(tokens, squarings=2)
         drafts = []
-        for revise in self.rounds:
-            features, draft = revise(features, tokens, weights)
+        for each in self.rounds:
+            features, draft = each(features, tokens, weights)
             drafts.append(draft)
         cover, touch = self.head(features).chunk(2, 1)
         return Coarse(cover, touch, self.presence(_pooled(features, cover.detach().sigmoid()))[:, 0], tuple(drafts))

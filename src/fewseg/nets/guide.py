@@ -15,6 +15,8 @@ from fewseg.ops.fuzzy import cluster_prototypes
 from fewseg.ops.probes import fit_ridge
 
 LAYOUT = 16
+FILL = 1
+"""The column of a guide's facts that has each class's fill of a patch."""
 _CLASS_PROTOTYPES = 5
 _BACKGROUND_PROTOTYPES = 12
 _BACKGROUND_KEYS = 768
