@@ -28,4 +28,5 @@ no_poisson = replacing({"inference.unlabelled.cosine_similarity": lambda *_, dim
 no_holdout = replacing({"inference.learning.hold_out": lambda *_: None})
 no_anatomy = replacing({"inference.learning._anatomy": lambda *_: None})
 no_detail = replacing({"nets.default.DefaultModel.candidates": staticmethod(lambda _: torch.empty(0))})
+no_shortcuts = replacing({"inference.scale._MANY_CLASSES": torch.inf, "nets.default._NO_CHANCE": -torch.inf})
 one_scale = replacing({"inference.learning.choose_scale": lambda *_: USUAL})

@@ -1,6 +1,6 @@
 """Draw fresh jobs in the suite's format, so that experiments leave the suite's own jobs for confirming.
 
-python benchmarks/draw_jobs.py ../shared/data jobs.json [--seed N]
+python benchmarks/draw_jobs.py ../shared/data jobs.json [--seed N] [--many-classes]
 """
 
 import argparse
@@ -84,6 +84,19 @@ def scan_jobs(data, rng):
                 yield job(task, number, level, list(names), names, [example | {"slices": slices}], others)
 
 
+def many_class_jobs(data, rng):
+    """All of VOC's classes at once, each from the first photo that shows it."""
+    items, names = survey(data, "voc2007"), class_names(data, "voc2007")
+    for number in range(6):
+        shuffled, examples = [items[n] for n in rng.permutation(len(items))], []
+        for label in names:
+            if not any(label in item["shows"] for item in examples):
+                examples.append(next(item for item in shuffled if label in item["shows"]))
+        queries = [item for item in shuffled if item not in examples][:60]
+        pairs = [[item["pair"] for item in part] for part in (examples, queries)]
+        yield job("voc_all", number, "one", list(names), names, *pairs)
+
+
 def job(task, number, level, classes, names, examples, queries):
     head = {"id": f"{task}-{number}", "task": task, "level": level}
     return head | {"classes": classes, "names": [names[n] for n in classes], "examples": examples, "queries": queries}
@@ -94,9 +107,11 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--many-classes", action="store_true", help="draw only jobs of 20 classes")
     args = parser.parse_args()
     rng = np.random.default_rng(args.seed)
-    args.out.write_text(json.dumps({"jobs": [*photo_jobs(args.data, rng), *scan_jobs(args.data, rng)]}))
+    kinds = [many_class_jobs] if args.many_classes else [photo_jobs, scan_jobs]
+    args.out.write_text(json.dumps({"jobs": [each for kind in kinds for each in kind(args.data, rng)]}))
 
 
 if __name__ == "__main__":
