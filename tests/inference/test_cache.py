@@ -1,5 +1,6 @@
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,3 +53,16 @@ def test_keys_differ_by_model_shape_and_content():
     pixels = np.zeros((2, 3), np.uint8)
     keys = content_key("m", pixels), content_key("n", pixels), content_key("m", pixels.T), content_key("m", pixels + 1)
     assert len(set(keys)) == 4
+
+
+def test_threads_that_fill_it_together_evict_no_more_than_they_must(cache, monkeypatch):
+    monkeypatch.setenv("FEWSEG_CACHE_GB", "0.001")  # 97 entries.
+    shared = FeatureCache()
+
+    def put(number):
+        shared.put(str(number), FEATURES)
+        return shared.info().entries
+
+    with ThreadPoolExecutor(4) as threads:
+        counts = list(threads.map(put, range(500)))
+    assert 70 < min(counts[110:]) <= max(counts) < 110

@@ -1,6 +1,8 @@
 """What other hardware does differently: more cores, and a GPU, checked without one and on one where there is."""
 
 import gc
+import multiprocessing
+import pickle
 import weakref
 from functools import cache
 
@@ -143,3 +145,18 @@ def test_a_task_gives_the_same_masks_on_one_core_and_on_three(cores, tmp_path, q
         written.append({path.name: path.read_bytes() for path in [*(out / "masks").iterdir(), *out.glob("*.csv")]})
     assert len(written[0]) > len(list(inputs.iterdir()))
     assert written[0] == written[1]
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_segmenter_can_be_handed_to_another_process(cores, tmp_path):
+    cores(1)  # OpenMP's own threads do not survive a fork.
+    fewseg.Segmenter.fit(fewseg.Example(scene(0).picture, scene(0).labels), device="cpu").save(tmp_path / "t.fewseg")
+    segmenter = pickle.loads(pickle.dumps(fewseg.Segmenter.load(tmp_path / "t.fewseg", device="cpu")))
+    stack, context = Volume(np.stack([scene(n).picture.pixels for n in (1, 2)])), multiprocessing.get_context("fork")
+    expected = segmenter.predict(stack).labels
+    child = context.Process(target=lambda: np.testing.assert_array_equal(segmenter.predict(stack).labels, expected))
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

@@ -38,7 +38,7 @@ class FakeModel:
 
     predicted: ClassVar = []
     """How many bright pixels each picture had, in the order of their predictions."""
-    predicts_side_by_side = True
+    side_by_side = 3
 
     def __init__(self, options, pause):
         self.fit, self._names, self._pause = None, [], pause

@@ -12,12 +12,13 @@ import fewseg
 from fewseg.studio import worker
 from fewseg.studio.runs import to_runs
 from fewseg.studio.sureness import sureness
+from fewseg.studio.turns import Turns
 from tests.jobs import contents, load, photo, save, square, table
 from tests.studio.helpers import FakeModel, until, untouched
 
 
 def test_the_open_picture_is_predicted_first_and_then_the_visible_ones(serve, folder, monkeypatch):
-    monkeypatch.setattr(FakeModel, "predicts_side_by_side", False)
+    monkeypatch.setattr(FakeModel, "side_by_side", 1)
     for side in range(9, 15):
         save(folder / f"{side}.png", photo(square(side)))
     studio = serve(folder)
@@ -172,3 +173,11 @@ def test_sureness_is_the_iou_that_the_model_expects(labels, confidence, expected
     prediction = fewseg.Prediction(np.array([labels]), np.array([confidence], np.float16), {"a": 0.25, "b": 0.1})
 
     assert sureness(prediction) == pytest.approx(expected)
+
+
+def test_nobody_is_left_waiting_for_an_answer_once_the_studio_has_closed():
+    turns = Turns(threading.current_thread())
+    before = turns.ask(str)
+    turns.close()
+    assert before.cancelled()
+    assert turns.ask(str).cancelled()

@@ -1,7 +1,6 @@
 """What every format's reader returns, and the steps that the readers share."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewseg.errors import InputError
+from fewseg.quiet import quietly
 from fewseg.types import Array
 
 MAX_PIXELS = 600_000_000
@@ -59,7 +59,7 @@ def decoding(name: object) -> Iterator[None]:
     """Turn whatever goes wrong in reading the file `name` into an `InputError` that starts with that name."""
     try:
         # The decoders warn of flaws in metadata that do not touch the pixels, and may quote patients' tags.
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error

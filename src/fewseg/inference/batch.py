@@ -32,6 +32,7 @@ from fewseg.types import Image, Picture, Prediction
 LARGE_PIXELS = 30_000_000
 """Two pictures above this size are never in memory together."""
 
+_PIXELS_AT_ONCE = 130_000_000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 _log = logging.getLogger(__name__)
@@ -64,12 +65,13 @@ class Pace:
 
     Attributes:
         group, foresee: It is shown up to so many together before it predicts each.
-        each: A `map` that may predict several photos at once.
+        each, at_once: A `map` that predicts photos side by side, and how many of them it holds.
     """
 
     group: int = 1
     foresee: Callable[[Sequence[Picture]], None] = lambda _: None
     each: Callable[[Callable[[Any], Any], Iterable[Any]], Generator[Any, None, None]] = _in_turn
+    at_once: int = 1
 
 
 @dataclass(eq=False)
@@ -102,11 +104,11 @@ class Batch:
         """Yield each source's outcome, in order. Only a full disk or an interrupt stops it early.
 
         While the model works, one thread writes the picture before and reads the one after, or the next group. It takes
-        its jobs in order, so the model is never further ahead of the disk than that.
+        its jobs in order, so the model is never further ahead of the disk than by the photos that `pace` holds.
         """
         with ThreadPoolExecutor(1, thread_name_prefix="fewseg-files") as files:
             writing: Future[Outcome] | None = None
-            for light, works in groupby(self._read_ahead(sources, files), _is_light):
+            for light, works in groupby(self._read_ahead(sources, files), self._is_light):
                 with closing((self.pace.each if light else _in_turn)(self._predict, works)) as predictions:
                     for predicted in predictions:
                         previous, writing = writing, files.submit(self._finish, predicted)
@@ -142,6 +144,11 @@ class Batch:
             self._foresee(group)
             while group:
                 yield group.popleft()
+
+    def _is_light(self, work: _Work | Outcome) -> bool:
+        """Whether to predict it beside others. A scan's slices or a large picture's tiles fill the cores anyway."""
+        most = min(LARGE_PIXELS, _PIXELS_AT_ONCE // self.pace.at_once)
+        return isinstance(work, Outcome) or (isinstance(work.picture, Image) and math.prod(work.picture.shape) <= most)
 
     def _read_group(self, unread: deque[Source]) -> deque[_Work | Outcome]:
         group: deque[_Work | Outcome] = deque()
@@ -276,11 +283,6 @@ class Batch:
 
 def _is_large(group: Iterable[_Work | Outcome]) -> bool:
     return sum(math.prod(work.picture.shape) for work in group if isinstance(work, _Work)) > LARGE_PIXELS
-
-
-def _is_light(work: _Work | Outcome) -> bool:
-    """Whether several may be in memory at once. A scan's slices, or a large picture's tiles, fill the cores anyway."""
-    return isinstance(work, Outcome) or (isinstance(work.picture, Image) and not _is_large([work]))
 
 
 def _without_values(picture: Picture) -> Picture:

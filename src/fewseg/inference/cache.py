@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import threading
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ from fewseg.types import Array
 
 _DEFAULT_GB = "5"
 _KEPT_SHARE = 0.9
+
+_counting = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -67,13 +70,13 @@ class FeatureCache:
         """Store an array. A full or read-only disk costs only the entry."""
         with contextlib.suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if self._bytes is None:
-                self._bytes = self.info().bytes
             with atomic(self._folder / f"{key}.npz") as partial:
                 np.savez(partial, features=features)
-                self._bytes += partial.stat().st_size
-            if self._bytes > self._limit:
-                self._evict()
+                size = partial.stat().st_size
+            with _counting:
+                self._bytes = self.info().bytes if self._bytes is None else self._bytes + size
+                if self._bytes > self._limit:
+                    self._evict()
 
     def info(self) -> CacheInfo:
         entries = self._entries()

@@ -39,7 +39,7 @@ class Engine:
         weights: Path | None = None,
         device: str = "auto",
         cache: bool = True,
-        pause: Callable[[], None] = lambda: None,
+        pause: Callable[[], None] | None = None,
     ) -> None:
         """`weights` stand in for the shipped ones of the two small networks. `pause` is the `Viewer`'s."""
         if quality not in _QUALITIES:
@@ -95,7 +95,8 @@ class Engine:
             tiled = [(plane, plane.tiling(scale).tiles) for plane in planes]  # Tiles make batches of their own.
             self.viewer.foresee([Cutout.of(plane, scale, tiles[0]) for plane, tiles in tiled if len(tiles) == 1])
 
-        return Pace(self._encoder.runtime.batch, foresee, self.viewer.each)
+        lanes = self.viewer.lanes
+        return Pace(each=lanes.each, at_once=lanes.at_once) if lanes else Pace(self._encoder.runtime.batch, foresee)
 
     def suggest(self, pictures: Sequence[Callable[[], Picture]], n: int) -> list[int]:
         """Indices of the `n` pictures to label first."""

@@ -1,19 +1,23 @@
 """The model's views of planes, and sharing the work on them among the cores."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
 from itertools import chain, islice
 
 import torch
 
 from fewseg.inference.cache import FeatureCache, content_key
-from fewseg.inference.lanes import Done, Item, Lanes
 from fewseg.inference.planes import Cutout
+from fewseg.lanes import Done, Item, Lanes, between_steps
 from fewseg.nets.encoder import Encoder
 from fewseg.nets.sam import Sam
 from fewseg.nets.views import Shot, View
 from fewseg.types import Array
+
+
+def _go_on() -> None:
+    pass
 
 
 class Viewer:
@@ -22,17 +26,19 @@ class Viewer:
     `pause` is called between the steps of long work. It may keep the caller waiting, or raise to give the work up.
     """
 
-    def __init__(self, encoder: Encoder, cache: FeatureCache | None, pause: Callable[[], None]) -> None:
+    def __init__(self, encoder: Encoder, cache: FeatureCache | None, pause: Callable[[], None] | None) -> None:
         self._encoder = encoder
         self._cache = cache
-        self._pause = pause
+        self._pause = pause or _go_on
+        self._lanes: dict[int, Lanes] = {}
         self._foreseen: dict[str, Array] = {}
 
-    @cached_property
+    @property
     def lanes(self) -> Lanes | None:
-        """None on an accelerator, which one thread feeds."""
-        count = self._encoder.runtime.callers
-        return Lanes(count) if count else None
+        """None on an accelerator, which one thread feeds. A forked process needs its own, as it inherits no thread."""
+        if os.getpid() not in self._lanes and (count := self._encoder.runtime.callers):
+            self._lanes.setdefault(os.getpid(), Lanes(count))
+        return self._lanes.get(os.getpid())
 
     def each(self, function: Callable[[Item], Done], items: Iterable[Item]) -> Generator[Done, None, None]:
         """As `map`, side by side where there are lanes."""
@@ -58,6 +64,7 @@ class Viewer:
 
     def view(self, cutout: Cutout) -> View:
         """At once, in the calling thread."""
+        between_steps(self._pause)
         return self._views([cutout])[0]
 
     def shots(self, labelled: Sequence[tuple[Cutout, Array]]) -> list[Shot]:

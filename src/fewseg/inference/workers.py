@@ -26,7 +26,7 @@ from fewseg.inference.segmenter import Segmenter
 from fewseg.inference.task import load_task, save_task
 
 _CPUS = 2
-"""For each worker: the model's thread and the disk's."""
+"""For each worker, which then has as many lanes."""
 _MAX_PARCEL = 16
 _PARCELS_A_WORKER = 4
 _LIVES = 2

@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 import threading
-import warnings
 import zlib
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,9 +17,10 @@ from torch import Tensor, nn
 
 from fewseg.errors import InputError
 from fewseg.files import atomic
+from fewseg.lanes import lane_count
+from fewseg.quiet import quietly
 
 _CUDA_BATCH = 16
-_MOST_CALLERS = 8
 
 
 class Runtime(Protocol):
@@ -120,7 +120,7 @@ class OpenVinoRuntime:
         self._path = stem.with_name(f"{stem.name}-{release}-{self.precision}.blob")
         self._settings = {"INFERENCE_PRECISION_HINT": floats, "ENABLE_CPU_PINNING": False}
         self._settings["INFERENCE_NUM_THREADS"] = _thread_limit()
-        self.callers = min(torch.get_num_threads(), _MOST_CALLERS)
+        self.callers = lane_count()
         self._lock = threading.Lock()
         self._blob: Any = None  # The models read their weights here.
         self._models: dict[int, Any] = {}
@@ -163,7 +163,7 @@ class OpenVinoRuntime:
 
     def _compile(self, patch_values: int, width: int) -> Any:
         example = (torch.zeros(2, 9, patch_values), torch.zeros(1, 10, width))
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             shapes = [[-1, -1, patch_values], [1, -1, width]]
             graph = self._openvino.convert_model(self._build(self.precision), example_input=example, input=shapes)
         blob = self._core.compile_model(graph, "CPU", self._settings).export_model().getvalue()

@@ -19,6 +19,8 @@ _LEVELS = ((32, SIDE // 4), (64, SIDE // 8), (256, SIDE // 16))
 _MEAN = 255 * torch.tensor([0.485, 0.456, 0.406])
 _STD = 255 * torch.tensor([0.229, 0.224, 0.225])
 
+_loading = threading.Lock()
+
 
 class Sam:
     """Nothing is loaded until it is needed."""
@@ -26,7 +28,6 @@ class Sam:
     def __init__(self, *, device: str) -> None:
         self.weights = Weights(SAM)
         self._device = choose_device(device)
-        self._loading = threading.Lock()
         self._loaded: Any = None
 
     @property
@@ -53,7 +54,7 @@ class Sam:
 
     @property
     def _network(self) -> Any:
-        with self._loading:
+        with _loading:
             self._loaded = self._loaded or self._load()
         return self._loaded
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +15,17 @@ from fewseg.types import Array
 DETAIL = 8
 """Working pixels along a patch's side."""
 CPU = torch.device("cpu")
+
+_Value = TypeVar("_Value")
+
+
+class _cached(cached_property[_Value]):
+    """Without the lock of Python 3.11, which all instances share, and which would have threads take turns."""
+
+    if not TYPE_CHECKING:
+
+        def __get__(self, instance: object, owner: object = None) -> object:
+            return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 def standardise(maps: Tensor, dims: tuple[int, ...]) -> Tensor:
@@ -44,32 +56,32 @@ class View:
     def detail(self) -> int:
         return len(self.rgb) // self.grid[0]
 
-    @cached_property
+    @_cached
     def tokens(self) -> Tensor:
         """(blocks, N, D)."""
         return torch.from_numpy(self.encoded[:, 1:]).to(self.device).float()
 
-    @cached_property
+    @_cached
     def centred(self) -> Tensor:
         """The tokens less their mean, which holds much of what sets one picture or scanner apart from another."""
         return normalize(self.tokens - self.tokens.mean(1, keepdim=True), dim=-1)
 
-    @cached_property
+    @_cached
     def summary(self) -> Tensor:
         """(D,): the last block's class token."""
         return torch.from_numpy(self.encoded[-1, 0]).to(self.device).float()
 
-    @cached_property
+    @_cached
     def positions(self) -> Tensor:
         """(N, 2) rows and columns in 0..1."""
         return _positions(self.grid).to(self.device)
 
-    @cached_property
+    @_cached
     def pixels(self) -> Tensor:
         """(features, H, W)."""
         return torch.from_numpy(filters.pixel_features(self.rgb)).to(self.device)
 
-    @cached_property
+    @_cached
     def traits(self) -> Tensor:
         """(N, 6) standardised ways for a patch to stand out: as the subject, from the rest, by place, by light."""
         offset = _positions(self.grid) - 0.5
@@ -99,7 +111,7 @@ class Shot:
     view: View
     cover: Tensor
 
-    @cached_property
+    @_cached
     def patch_cover(self) -> Tensor:
         """(N, 1 + classes)."""
         return avg_pool2d(self.cover, self.view.detail).flatten(1).T

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Answer = TypeVar("Answer")
 
@@ -16,15 +16,16 @@ _REST_SECONDS = 2.0
 class Turns:
     """Questions are answered by one thread, the owner, between the steps of its own work or while it waits.
 
-    So a question never runs beside that work. Threads that help the owner stand still meanwhile.
+    Threads that help the owner finish the step that they are in, and then stand still.
     """
 
     def __init__(self, owner: threading.Thread) -> None:
         self._owner = owner
         self._changed = threading.Condition()
-        self._questions: deque[Callable[[], None]] = deque()
+        self._questions: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._answering = False
         self._holds = 0
+        self._closed = False
         self._resting_until = 0.0
 
     @contextmanager
@@ -41,17 +42,19 @@ class Turns:
 
     def ask(self, question: Callable[[], Answer]) -> "Future[Answer]":
         future: Future[Answer] = Future()
-
-        def answer() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(question())
-                except Exception as error:
-                    future.set_exception(error)
-
         with self.telling():
-            self._questions.append(answer)
+            if self._closed:
+                future.cancel()
+            else:
+                self._questions.append((question, future))
         return future
+
+    def close(self) -> None:
+        """For the owner to call as it ends. Questions are cancelled from then on, so that nobody waits for ever."""
+        with self.telling():
+            self._closed = True
+            while self._questions:
+                self._questions.pop()[1].cancel()
 
     def rest(self) -> None:
         """Keep background work back for a moment, or until the next question."""
@@ -84,6 +87,11 @@ class Turns:
                     self._changed.wait(rest if rest > 0 else None)
                     continue
                 self._answering, self._resting_until = True, 0.0
-            self._questions.popleft()()
+            question, future = self._questions.popleft()
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(question())
+                except Exception as error:
+                    future.set_exception(error)
             with self.telling():
                 self._answering = False

@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import takewhile
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from fewseg.errors import InputError
 from fewseg.formats.sources import Source
 from fewseg.formats.suffixes import kind_of
-from fewseg.inference.lanes import Lanes
+from fewseg.lanes import Lanes
 from fewseg.studio.board import Board, Card, Outlook, Phase
 from fewseg.studio.labelling import Labelling
 from fewseg.studio.model import Model
@@ -28,7 +28,7 @@ _SUGGESTIONS = 5
 _SUGGEST_AFTER = (16, 64, 300)
 """Suggestions are renewed when so many pictures are encoded, and no more often: they would move under the pointer."""
 _WHOLES_KEPT = 2
-_LIGHT_BYTES = 10_000_000
+_BYTES_AT_ONCE = 40_000_000
 _PHOTOS_A_LANE = 5
 """Between two looks at what the user has scrolled to."""
 
@@ -44,11 +44,11 @@ def describe_error(error: Exception) -> str:
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
-def _is_light(source: Source) -> bool:
+def _is_light(source: Source, lanes: Lanes) -> bool:
     """Whether a picture is likely small enough to be in memory beside others."""
     path = source.paths[0]
     try:
-        return kind_of(path) in ("photo", "tiff") and path.stat().st_size < _LIGHT_BYTES
+        return kind_of(path) in ("photo", "tiff") and path.stat().st_size < _BYTES_AT_ONCE / max(4, lanes.count)
     except OSError:
         return False
 
@@ -129,6 +129,10 @@ class Worker:
         return {"phase": phase, "done": done, "total": len(readable), "problem": self.problem}
 
     def _run(self) -> None:
+        with closing(self.turns):
+            self._work()
+
+    def _work(self) -> None:
         try:
             self._model = model = Model(self._project.options, self._pause)
         except Exception as error:
@@ -212,7 +216,7 @@ class Worker:
 
     def _predict_some(self, model: Model, due: Sequence[Card], lanes: Lanes) -> None:
         self._phase = "predicting"
-        light = list(takewhile(lambda card: _is_light(card.item.source), due[: _PHOTOS_A_LANE * lanes.count]))
+        light = list(takewhile(lambda card: _is_light(card.item.source, lanes), due[: _PHOTOS_A_LANE * lanes.count]))
         if not (light and lanes.count > 1):
             return self._predict(model, due[0])
         left = set(light)

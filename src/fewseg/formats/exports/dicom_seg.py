@@ -1,7 +1,6 @@
 """DICOM SEG, through highdicom. It joins its source's study, and so carries the patient's name and ID."""
 
 import hashlib
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from fewseg.formats.dicom_series import load, planes_of
 from fewseg.formats.exports.job import Job
 from fewseg.formats.palette import class_colour
 from fewseg.formats.suffixes import kind_of
+from fewseg.quiet import quietly
 from fewseg.types import Array, Volume
 
 _SERIES_NUMBER = 900
@@ -40,7 +40,7 @@ def export(job: Job) -> list[Path]:
         )
     path = job.path(".dcm")
     # The libraries warn of flaws in the source's tags, quoting them, and of a segmentation that is empty.
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         try:
             segmentation = _segmentation(job)
         except (AttributeError, ValueError, TypeError) as error:

@@ -1,7 +1,6 @@
 """COCO JSON: polygons, run-length masks and crowds, also as Roboflow and CVAT write it."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +11,7 @@ from fewseg.errors import InputError
 from fewseg.formats.labels import layers
 from fewseg.formats.labels.drawings import ONLY_BOX, Drawing
 from fewseg.formats.labels.reading import class_name
+from fewseg.quiet import quietly
 from fewseg.types import Array
 
 
@@ -83,6 +83,6 @@ def segmentation_pixels(segmentation: Any, size: tuple[int, ...]) -> Array:
 
     from pycocotools import mask as coco_mask
 
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Its use of NumPy's `__array__`.
+    with quietly():  # Its use of NumPy's `__array__`.
         decoded: Array = coco_mask.decode(segmentation) > 0
     return decoded

@@ -1,12 +1,13 @@
 import itertools
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
-from fewseg.inference.lanes import Lanes
+from fewseg.lanes import Lanes, lane_count
 
 PATIENCE = 20
 
@@ -87,3 +88,23 @@ def test_lanes_have_one_core_each_and_other_threads_keep_theirs(cores):
     with Lanes(2) as lanes, ThreadPoolExecutor(1) as later:
         assert set(lanes.each(lambda _: torch.get_num_threads(), range(6))) == {1}
         assert torch.get_num_threads() == later.submit(torch.get_num_threads).result() == 3
+
+
+def test_lanes_that_are_made_at_once_leave_the_setting_as_it_was(cores):
+    cores(3)
+    for _ in range(10):
+        with ThreadPoolExecutor(4) as threads:
+            assert set(threads.map(lambda _: Lanes(lane_count()).count, range(4))) == {3}
+
+
+def test_a_busy_lane_keeps_none_of_the_parts_that_it_did_itself():
+    alive = weakref.WeakSet()
+
+    def parts():
+        for _ in range(50):
+            alive.add(part := threading.Event())
+            yield part
+
+    with Lanes(1) as lanes:
+        [most] = lanes.each(lambda _: max(lanes.each(lambda _: len(alive), parts())), [0])
+    assert most <= lanes.at_once + 1
