@@ -120,13 +120,20 @@ def test_an_engine_frees_its_encoder_without_waiting_for_the_collector():
         gc.enable()
 
 
+def masks_on(device):
+    engine, stack = Engine(device=device, cache=False), np.stack([scene(n).picture.pixels for n in range(1, 21)])
+    return engine.predict(engine.fit(EXAMPLES), Volume(stack)).labels
+
+
+def test_the_cpu_runtime_gives_the_masks_of_torch_in_fp32(on_torch):
+    masks = masks_on("cpu")
+    on_torch(1)
+    assert (masks == masks_on("cpu")).mean() > 0.995
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 def test_cuda_gives_the_masks_of_the_cpu():
-    stack = Volume(np.stack([scene(n).picture.pixels for n in range(1, 21)]))
-    cpu, cuda = (Engine(device=device, cache=False) for device in ("cpu", "cuda"))
-    assert (
-        cpu.predict(cpu.fit(EXAMPLES), stack).labels == cuda.predict(cuda.fit(EXAMPLES), stack).labels
-    ).mean() > 0.995
+    assert (masks_on("cpu") == masks_on("cuda")).mean() > 0.995
 
 
 @pytest.mark.parametrize("quality", ["fast", "best"])
