@@ -13,7 +13,8 @@ from torch.nn.functional import interpolate, one_hot
 
 from fewseg.types import Array
 
-_VALUES_AT_ONCE = 4_000_000
+_VALUES_AT_ONCE = 500_000
+"""Larger pieces leave the processor's cache, and holes in the heap that add to the peak of memory."""
 _LOGITS_PER_ODDS = 1.5
 _HOPELESS = -10.0
 """Beside background, a class that stays below this logit changes no label, and no `float16` confidence."""
