@@ -38,6 +38,10 @@ def lane_count() -> int:
         return min(torch.get_num_threads(), _MOST)
 
 
+def go_on() -> None:
+    """The pause of a caller that needs none."""
+
+
 def between_steps(pause: Callable[[], None]) -> None:
     """Call `pause`, which may block or raise. A job, which another thread waits for, only ends if it is unwanted."""
     if not _thread.unwanted:
@@ -81,7 +85,7 @@ class Lanes(ThreadPoolExecutor):
                 torch.set_num_threads(cores)
 
     def each(
-        self, function: Callable[[Item], Done], items: Iterable[Item], pause: Callable[[], None] = lambda: None
+        self, function: Callable[[Item], Done], items: Iterable[Item], pause: Callable[[], None] = go_on
     ) -> Generator[Done, None, None]:
         """As `map`, but it holds only `at_once` items, and `function` may call it in turn."""
         unwanted = (*_thread.unwanted, threading.Event())

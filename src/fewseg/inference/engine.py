@@ -19,6 +19,7 @@ from fewseg.inference.predictor import Predictor
 from fewseg.inference.refiner import Refiner
 from fewseg.inference.stacks import Stack
 from fewseg.inference.viewer import Viewer
+from fewseg.lanes import go_on
 from fewseg.nets.default import WEIGHTS, DefaultModel
 from fewseg.nets.encoder import Encoder
 from fewseg.nets.sam import Sam
@@ -39,7 +40,7 @@ class Engine:
         weights: Path | None = None,
         device: str = "auto",
         cache: bool = True,
-        pause: Callable[[], None] | None = None,
+        pause: Callable[[], None] = go_on,
     ) -> None:
         """`weights` stand in for the shipped ones of the two small networks. `pause` is the `Viewer`'s."""
         if quality not in _QUALITIES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, compress
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -32,17 +32,17 @@ def hold_out(
     viewer: Viewer, model: DefaultModel, judge: Judge, shots: Sequence[Shot], examples: Sequence[int]
 ) -> Check | None:
     """`examples` says which example each shot comes from. None if no class is shown by two of them."""
-    folds = [sorted(set(examples)).index(example) % _FOLDS for example in examples]
+    folds = {example: number % _FOLDS for number, example in enumerate(sorted(set(examples)))}
 
     def learn_without(fold: int) -> list[tuple[Shot, Guide, Tensor]]:
         """Each of the fold's shots, with what the others teach, and which labels that covers."""
-        held, rest = (list(compress(shots, [(each == fold) == within for each in folds])) for within in (True, False))
+        rest = [shot for shot, example in zip(shots, examples, strict=True) if folds[example] != fold]
         taught = sum((shot.patch_cover.sum(0) for shot in rest), torch.zeros(1 + len(judge.ids)))[1:] > 0
         if not taught.any():
             return []
         kept = torch.cat([torch.tensor([True]), taught])
         guide = fit_guide(rest if taught.all() else [Shot(shot.view, shot.cover[kept]) for shot in rest])
-        return [(shot, guide, kept) for shot in held]
+        return [(shot, guide, kept) for shot, example in zip(shots, examples, strict=True) if folds[example] == fold]
 
     def test(trial: tuple[Shot, Guide, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         shot, guide, kept = trial
@@ -51,7 +51,8 @@ def hold_out(
 
     counts = torch.zeros(len(_SHIFTS), 2, len(judge.ids))
     tested = torch.zeros(len(judge.ids), dtype=torch.bool)
-    for taught, overlaps, cover in viewer.each(test, chain.from_iterable(viewer.each(learn_without, set(folds)))):
+    trials = chain.from_iterable(viewer.each(learn_without, set(folds.values())))
+    for taught, overlaps, cover in viewer.each(test, trials):
         counts[..., taught] += overlaps
         tested[taught] |= cover.sum((1, 2)) > 0
     if not tested.any():

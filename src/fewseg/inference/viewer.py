@@ -16,20 +16,16 @@ from fewseg.nets.views import Shot, View
 from fewseg.types import Array
 
 
-def _go_on() -> None:
-    pass
-
-
 class Viewer:
     """Encodes cutouts, each content at most once while the cache holds it.
 
     `pause` is called between the steps of long work. It may keep the caller waiting, or raise to give the work up.
     """
 
-    def __init__(self, encoder: Encoder, cache: FeatureCache | None, pause: Callable[[], None] | None) -> None:
+    def __init__(self, encoder: Encoder, cache: FeatureCache | None, pause: Callable[[], None]) -> None:
         self._encoder = encoder
         self._cache = cache
-        self._pause = pause or _go_on
+        self._pause = pause
         self._lanes: dict[int, Lanes] = {}
         self._foreseen: dict[str, Array] = {}
 

@@ -82,7 +82,7 @@ def fit_guide(shots: Sequence[Shot]) -> Guide:
     cover = torch.cat([shot.patch_cover for shot in shots])
     known = cover.sum(1) > 0
     cover = cover[known]
-    tokens = _known_tokens(shots)
+    tokens = _known_tokens(shots, known)
     positions = torch.cat([shot.view.positions for shot in shots])[known]
     raw = tokens[: len(tokens) // 2]
 
@@ -125,12 +125,13 @@ def fit_guide(shots: Sequence[Shot]) -> Guide:
     )
 
 
-def _known_tokens(shots: Sequence[Shot]) -> Tensor:
+def _known_tokens(shots: Sequence[Shot], known: Tensor) -> Tensor:
     """(2 B, N, D): the labelled patches' tokens, raw and centred. Most of a fit's memory, so made only once."""
-    known = [(shot.patch_cover.sum(1) > 0).nonzero()[:, 0] for shot in shots]
+    indices = [each.nonzero()[:, 0] for each in known.split([len(shot.patch_cover) for shot in shots])]
+    counts = list(map(len, indices))
     blocks, _, width = shots[0].view.tokens.shape
-    tokens = torch.empty(2 * blocks, sum(map(len, known)), width)
-    for shot, index, part in zip(shots, known, tokens.split(list(map(len, known)), 1), strict=True):
+    tokens = torch.empty(2 * blocks, sum(counts), width)
+    for shot, index, part in zip(shots, indices, tokens.split(counts, 1), strict=True):
         part[:blocks], part[blocks:] = shot.view.tokens[:, index], shot.view.centred[:, index]
     return tokens
 
